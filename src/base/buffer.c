@@ -1,0 +1,100 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/vec.h"
+
+void buffer_deinit(struct buffer *buffer)
+{
+	free(buffer->data);
+	*buffer = (struct buffer){0};
+}
+
+bool buffer_grow(struct buffer *buffer, size_t more)
+{
+	/* The spare byte is for buffer_text()'s NUL. */
+	if (!buffer->failed &&
+	    vec_grow(&buffer->data, &buffer->capacity, buffer->size + 1, MAX(more, 63), 1))
+		return true;
+	buffer->failed = true;
+	return false;
+}
+
+/* Pads for a number of `digits` digits, and returns the end of its place. */
+static char *place_number(struct buffer *buffer, unsigned digits, unsigned width, char pad)
+{
+	unsigned size = MAX(digits, width);
+	char *room = buffer_room(buffer, size);
+
+	if (unlikely(!room))
+		return NULL;
+	memset(room, pad, size - digits);
+	buffer->size += size;
+	return room + size;
+}
+
+void buffer_add_decimal(struct buffer *buffer, u64 value, unsigned width, char pad)
+{
+	unsigned digits = 1;
+
+	for (u64 limit = 10; digits < 20 && value >= limit; limit *= 10)
+		digits++;
+	char *end = place_number(buffer, digits, width, pad);
+	for (; end && digits; digits--, value /= 10)
+		*--end = (char)('0' + value % 10);
+}
+
+void buffer_add_hex(struct buffer *buffer, u64 value, unsigned width, char pad)
+{
+	unsigned digits = (67 - (unsigned)__builtin_clzll(value | 1)) / 4;
+	char *end = place_number(buffer, digits, width, pad);
+
+	for (; end && digits; digits--, value >>= 4)
+		*--end = "0123456789abcdef"[value & 15];
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+	for (size_t wanted = 128; buffer_room(buffer, wanted);) {
+		size_t room = buffer->capacity - buffer->size;
+		va_list arguments;
+
+		va_start(arguments, format);
+		int length = vsnprintf(buffer->data + buffer->size, room, format, arguments);
+		va_end(arguments);
+		if (length < 0) {
+			buffer->failed = true;
+			return;
+		}
+		if ((size_t)length < room) {
+			buffer->size += (size_t)length;
+			return;
+		}
+		wanted = (size_t)length;
+	}
+}
+
+const char *buffer_text(struct buffer *buffer)
+{
+	char *end = buffer_room(buffer, 0);
+
+	if (!end || buffer->failed)
+		return "";
+	*end = '\0';
+	return buffer->data;
+}
+
+struct error *buffer_check(const struct buffer *buffer)
+{
+	return buffer->failed ? error_no_memory() : NULL;
+}
+
+struct error *buffer_flush(struct buffer *buffer, int fd)
+{
+	TRY(buffer_check(buffer));
+	size_t size = buffer->size;
+	buffer->size = 0;
+	return write_all(fd, buffer->data, size);
+}

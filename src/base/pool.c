@@ -1,0 +1,77 @@
+#include "base/pool.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#define MOST_JOBS 256
+
+/* Stacks count against RLIMIT_DATA, so the usual 8 MB would add up on a large machine. */
+#define STACK_SIZE (2 * MIB)
+
+struct work {
+	pool_task *task;
+	void *context;
+	size_t count;
+	atomic_size_t next;
+	atomic_uint workers;
+	struct error *_Atomic error;
+};
+
+unsigned pool_jobs(unsigned wanted)
+{
+	cpu_set_t allowed;
+
+	if (!wanted && sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+		wanted = (unsigned)CPU_COUNT(&allowed);
+	else if (!wanted)
+		wanted = (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+	return MIN(MAX(wanted, 1), MOST_JOBS);
+}
+
+struct error *thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
+{
+	pthread_attr_t attributes;
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	int failure = pthread_create(thread, &attributes, body, argument);
+	pthread_attr_destroy(&attributes);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return failure ? error_errno(failure, "cannot start a thread") : NULL;
+}
+
+static void *work_on(void *argument)
+{
+	struct work *work = argument;
+	unsigned worker = work->workers++;
+
+	for (size_t index; !work->error && (index = work->next++) < work->count;) {
+		struct error *error = work->task(work->context, index, worker), *none = NULL;
+		if (error && !atomic_compare_exchange_strong(&work->error, &none, error))
+			error_destroy(error);
+	}
+	return NULL;
+}
+
+struct error *pool_for(unsigned jobs, size_t count, pool_task *task, void *context)
+{
+	struct work work = {.task = task, .context = context, .count = count};
+	pthread_t threads[MOST_JOBS];
+	size_t started = 0, workers = MIN(pool_jobs(jobs), count);
+
+	for (; started + 1 < workers; started++) {
+		/* Fewer threads do the same work, only later. */
+		AUTO_DESTROY(error)
+		struct error *error = thread_start(&threads[started], work_on, &work);
+		if (error)
+			break;
+	}
+	work_on(&work);
+	while (started)
+		pthread_join(threads[--started], NULL);
+	return work.error;
+}
