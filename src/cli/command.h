@@ -1,0 +1,116 @@
+/*
+ * Commands and their options, as tables. The parser and --help both read them.
+ *
+ * A command's options fill its own settings struct, which starts as a copy of `defaults`.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/parse.h"
+
+/* Reads `value` into the option's field. NULL for a flag, or an optional value left out. */
+typedef struct error *option_parser(void *field, const char *value);
+
+struct option {
+	char letter;	  /* or 0 */
+	const char *name; /* or NULL */
+	/*
+	 * What --help calls the value. NULL: there is none. "FILE": it is required. "[=LEVEL]": it
+	 * is optional and must be attached. "[MODE]": it is the next word, unless that starts with
+	 * '-'.
+	 */
+	const char *value;
+	option_parser *parse;
+	size_t offset;	  /* of the field */
+	const char *help; /* NULL hides the option */
+};
+
+/* These name the parser and the field together, and refuse a field of another type. */
+#define OPTION_FIELD(parser, type, settings, field) \
+	parser, _Generic(((settings *)0)->field, type : offsetof(settings, field))
+/* Sets a bool, and --no-NAME clears it. An option called "no-NAME" is cleared by --NAME. */
+#define OPTION_FLAG(settings, field) OPTION_FIELD(option_flag, bool, settings, field)
+#define OPTION_COUNTER(settings, field) OPTION_FIELD(option_counter, unsigned, settings, field)
+#define OPTION_TEXT(settings, field) OPTION_FIELD(option_text, const char *, settings, field)
+#define OPTION_UNSIGNED(settings, field) OPTION_FIELD(option_unsigned, unsigned, settings, field)
+#define OPTION_U64(settings, field) OPTION_FIELD(option_u64, u64, settings, field)
+#define OPTION_SIZE(settings, field) OPTION_FIELD(option_size, u64, settings, field)
+#define OPTION_DOUBLE(settings, field) OPTION_FIELD(option_double, double, settings, field)
+/* Both store nanoseconds, and differ in what a bare number means. */
+#define OPTION_SECONDS(settings, field) OPTION_FIELD(option_seconds, u64, settings, field)
+#define OPTION_MILLISECONDS(settings, field) OPTION_FIELD(option_milliseconds, u64, settings, field)
+/* Repeating these adds to the list, which is freed after the command. */
+#define OPTION_NUMBERS(settings, field) OPTION_FIELD(option_numbers, number_list, settings, field)
+#define OPTION_TEXTS(settings, field) OPTION_FIELD(option_texts, text_list, settings, field)
+#define OPTION_CUSTOM(parser, settings, field) parser, offsetof(settings, field)
+/* For a perf flag that changes no result here. */
+#define OPTION_IGNORED option_ignored, 0
+
+typedef VEC(const char *) text_list;
+
+option_parser option_flag, option_counter, option_text, option_unsigned, option_u64, option_size,
+	option_double, option_seconds, option_milliseconds, option_numbers, option_texts,
+	option_ignored;
+
+/* For custom parsers: the position of `value` in `words`, which ends with NULL. */
+MUST_USE struct error *option_choose(const char *value, const char *const *words, unsigned *index);
+
+/* Options that belong together. Commands share a group by embedding its struct in theirs. */
+struct option_group {
+	const char *title;
+	const struct option *options; /* ends with a zeroed entry */
+	size_t offset;		      /* of the group's struct in the settings */
+};
+
+struct example {
+	const char *line, *meaning;
+};
+
+struct invocation {
+	void *settings;
+	char **words; /* what is left after the options; ends with NULL */
+	size_t word_count;
+	char **argv; /* the whole command line */
+	int status;  /* to exit with; an error turns 0 into 1 */
+};
+
+enum command_words {
+	WORDS_NONE,
+	WORDS_ANYWHERE, /* before, between and after the options */
+	WORDS_PROGRAM,	/* the first word starts a program's command line and ends the options */
+};
+
+struct command {
+	const char *name; /* "record", or "sched latency" for a subcommand */
+	const char *summary;
+	const char *usage; /* what follows the name */
+	const char *description;
+	const struct example *examples;	   /* ends with a zeroed entry */
+	const struct option_group *groups; /* likewise. Of two equal letters the first wins */
+	enum command_words words;
+	const void *defaults; /* NULL for all zeros */
+	size_t settings_size;
+	struct error *(*run)(struct invocation *call);
+};
+
+/* Defines a command and enters it in the list, which the linker gathers: COMMAND(id) = {...}; */
+#define COMMAND(id)                                                                                \
+	static const struct command id##_command;                                                  \
+	static const struct command *const id##_entry __attribute__((used, section("commands"))) = \
+		&id##_command;                                                                     \
+	static const struct command id##_command
+
+/* Fills `call->settings` and the words from `arguments`, which it reorders. */
+MUST_USE struct error *options_parse(const struct command *command, char **arguments,
+				     struct invocation *call, bool *wants_help);
+void options_release(const struct command *command, void *settings);
+
+void help_for_command(struct buffer *out, const struct command *command);
+/* Lists the commands whose names start with `prefix`. */
+void help_overview(struct buffer *out, const struct command *const *commands, size_t count,
+		   const char *prefix);
+
+#define for_each_option(group, option, command)                                             \
+	for (const struct option_group *group = (command)->groups; group && group->options; \
+	     group++)                                                                       \
+		for (const struct option *option = group->options; option->parse; option++)

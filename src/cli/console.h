@@ -1,0 +1,13 @@
+/* What perch says on standard error: errors, warnings and progress. */
+#pragma once
+
+#include "base/notes.h"
+
+/* Prints each distinct note once, and on a terminal the progress of work that takes a second. */
+extern const struct notes console;
+
+/* From now on, keep NOTE_INFO and progress back. */
+void console_be_quiet(void);
+
+/* Prints an error with its hint, and destroys it. */
+void console_error(struct error *error);

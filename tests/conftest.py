@@ -1,0 +1,41 @@
+"""Gives each test a folder and empty caches of its own, and ends the run with one plain line."""
+import contextlib
+import os
+import tempfile
+
+import pytest
+
+from support import PERCH
+
+
+@contextlib.contextmanager
+def scratch_folder():
+    with tempfile.TemporaryDirectory(prefix="perch-test-") as folder, contextlib.chdir(folder):
+        os.mkdir("home")
+        with pytest.MonkeyPatch.context() as patch:
+            home = os.path.abspath("home")
+            settings = {"HOME": home, "XDG_CACHE_HOME": f"{home}/.cache", "LC_ALL": "C",
+                        "DEBUGINFOD_URLS": "", "PERCH": PERCH}
+            for name, value in settings.items():
+                patch.setenv(name, value)
+            yield folder
+
+
+@pytest.fixture(autouse=True)
+def folder():
+    with scratch_folder() as path:
+        yield path
+
+
+@pytest.fixture(scope="module")
+def module_folder():
+    """For recordings that a module's tests share. Its fixtures run inside it: return full paths."""
+    with scratch_folder() as path:
+        yield path
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    passed, failed, errors, skipped = (len(reporter.stats.get(outcome, ()))
+                                       for outcome in ("passed", "failed", "error", "skipped"))
+    print(f"{passed} passed, {failed + errors} failed" + (f", {skipped} skipped" if skipped else ""))
