@@ -1,0 +1,32 @@
+/* Gives a sample its whole callchain, from its stack copy and the address space that it ran in. */
+#pragma once
+
+#include "model/machine.h"
+#include "perfdata/sample.h"
+
+/* Holds one thread's caches. */
+struct walker;
+
+struct chain {
+	/*
+	 * As in a SAMPLE record: PERF_CONTEXT_KERNEL and the kernel's frames, if any, then
+	 * PERF_CONTEXT_USER and the program's, innermost first, then the mark of a cut stack.
+	 */
+	const u64 *words;
+	size_t length;
+	enum stack_cut cut;
+};
+
+MUST_USE struct error *walker_create(enum arch arch, struct walker **walker);
+void walker_destroy(struct walker *walker);
+DEFINE_DESTROY(walker)
+
+/* For samples of events with PERF_SAMPLE_STACK_USER. The chain is valid until the next call. */
+struct chain walker_walk(struct walker *walker, const struct stamp *stamp,
+			 const struct event *event, const struct sample *sample);
+
+/* The attr.sample_regs_user that walking needs. 0 where there is no unwinder. */
+u64 walker_register_mask(enum arch arch);
+
+/* Builds the tables for one binary, which module_unwind_table() then keeps. NULL on failure. */
+struct unwind_table *walker_load_table(struct binary *binary);

@@ -1,0 +1,53 @@
+/*
+ * One ELF file that ran, together with the richest debug files that match it.
+ *
+ * Any number of threads may use a binary at once. Each table is built when it is first needed.
+ * All that a binary hands out lives as long as it does. Addresses are the file's own virtual ones.
+ * Damage, or lack of memory, shows as a missing answer and a note.
+ */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/error.h"
+
+struct binary;
+
+struct symbol {
+	const char *name; /* as the linker spells it */
+	u64 start, size;
+};
+
+/* One level of the source behind an address. */
+struct source_frame {
+	const char *function; /* the linkage name where there is one; may be NULL */
+	const char *file;     /* may be NULL */
+	u32 line;
+};
+
+struct section {
+	struct bytes bytes; /* expanded; empty when there is no such section */
+	u64 address;
+};
+
+const struct build_id *binary_build_id(const struct binary *binary);
+/* An EM_* number. */
+u16 binary_machine(const struct binary *binary);
+u64 binary_entry_point(const struct binary *binary);
+
+/* The address of the byte at a file offset. False outside the loaded segments. */
+bool binary_address_of(const struct binary *binary, u64 offset, u64 *address);
+/* The file's bytes from an address to the end of its segment. */
+struct bytes binary_bytes_at(struct binary *binary, u64 address);
+/* From the file, or else from its debug file. */
+struct section binary_section(struct binary *binary, const char *name);
+
+/* The function that covers the address, never merely the nearest one. */
+bool binary_symbol_at(struct binary *binary, u64 address, struct symbol *symbol);
+
+/*
+ * The inlined calls at an address, innermost first, and last the function that holds them. Each has
+ * the line that it was at. Returns their number, which is 0 without debug information. Past
+ * `capacity` the innermost ones are left out.
+ */
+size_t binary_source_at(struct binary *binary, u64 address, struct source_frame *frames,
+			size_t capacity);

@@ -1,0 +1,101 @@
+/* What a recording says about itself, whatever its form: events, features and attachments. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/arena.h"
+#include "base/build_id.h"
+#include "base/error.h"
+#include "base/stack.h"
+#include "base/vec.h"
+
+enum feature {
+	FEATURE_TRACING_DATA = 1,
+	FEATURE_BUILD_ID,
+	FEATURE_HOSTNAME,
+	FEATURE_OSRELEASE,
+	FEATURE_VERSION,
+	FEATURE_ARCH,
+	FEATURE_NRCPUS,
+	FEATURE_CPUDESC,
+	FEATURE_CPUID,
+	FEATURE_TOTAL_MEM,
+	FEATURE_CMDLINE,
+	FEATURE_EVENT_DESC,
+	FEATURE_CPU_TOPOLOGY,
+	FEATURE_NUMA_TOPOLOGY,
+	FEATURE_BRANCH_STACK,
+	FEATURE_PMU_MAPPINGS,
+	FEATURE_GROUP_DESC,
+	FEATURE_AUXTRACE,
+	FEATURE_STAT,
+	FEATURE_CACHE,
+	FEATURE_SAMPLE_TIME,
+	FEATURE_MEM_TOPOLOGY,
+	FEATURE_CLOCKID,
+	FEATURE_DIR_FORMAT,
+	FEATURE_BPF_PROG_INFO,
+	FEATURE_BPF_BTF,
+	FEATURE_COMPRESSED,
+	FEATURE_CPU_PMU_CAPS,
+	FEATURE_CLOCK_DATA,
+	FEATURE_HYBRID_TOPOLOGY,
+	FEATURE_PMU_CAPS,
+	FEATURE_LIMIT = 256
+};
+
+struct event {
+	struct perf_event_attr attr;
+	const char *name; /* never NULL in a recording that was read */
+	u32 index;	  /* in the recording's list */
+	u32 leader;	  /* the index of its group's first event; its own when alone */
+	VEC(u64) ids;
+};
+
+struct build_id_entry {
+	const char *path;
+	struct build_id id;
+	bool kernel;
+};
+
+/*
+ * perch's own data, which travels inside a recording in a way that perf passes over.
+ * Recordings store these numbers: only append.
+ */
+enum attachment_kind {
+	ATTACHMENT_KERNEL_SYMBOLS = 1, /* lines of /proc/kallsyms */
+	ATTACHMENT_BINARY,	       /* an ELF image, such as the vdso */
+	ATTACHMENT_JIT,		       /* one process's JIT symbols */
+	ATTACHMENT_IDENTITY,	       /* what stands for the build-id of a binary without one */
+	ATTACHMENT_ACCOUNT,	       /* what the recorder could not see or keep, and why */
+};
+
+struct attachment {
+	u32 kind;
+	const char *name;
+	struct bytes data;
+};
+
+/* All zeros is an empty one. All that it points to lives, unmoved, as long as it does. */
+struct recording {
+	VEC(struct event *) events;
+	VEC(struct build_id_entry) build_ids;
+	VEC(struct attachment) attachments;
+	struct bytes features[FEATURE_LIMIT]; /* as stored; `data` is NULL for an absent one */
+	enum arch arch;
+	struct arena arena;
+};
+
+void recording_deinit(struct recording *recording);
+
+MUST_USE struct error *recording_add_event(struct recording *recording,
+					   const struct perf_event_attr *attr, const char *name,
+					   struct event **event);
+MUST_USE struct error *recording_add_id(struct recording *recording, struct event *event, u64 id);
+/* Copies the bytes. */
+MUST_USE struct error *recording_set_feature(struct recording *recording, enum feature feature,
+					     struct bytes data);
+/* A feature that is one string, such as the host name. NULL when absent. */
+const char *recording_text(const struct recording *recording, enum feature feature);
+/* NULL for an id that no event declares. */
+const struct event *recording_event_of(const struct recording *recording, u64 id);

@@ -1,0 +1,58 @@
+/* SAMPLE records. */
+#pragma once
+
+#include "base/buffer.h"
+#include "perfdata/record.h"
+
+/* u64 values inside a record, so at any alignment. */
+struct words {
+	const u8 *data;
+	u64 count;
+};
+
+static inline u64 word_at(struct words words, u64 index)
+{
+	return load_u64(words.data + index * sizeof(u64));
+}
+
+/* An absent pid, tid or cpu is -1, an absent period is the event's, and the rest is zero. */
+struct sample {
+	u64 ip, time, period, id;
+	i32 pid, tid, cpu;
+	u16 misc;
+	struct words callchain;
+	u64 user_abi;
+	struct words user_regs;	 /* one for each bit of attr.sample_regs_user */
+	struct bytes user_stack; /* the part that the kernel filled */
+	struct bytes raw;
+	struct words read;     /* laid out by attr.read_format */
+	struct words branches; /* from, to and flags of each */
+	u64 address, weight, data_source, cgroup;
+};
+
+/* False for a record that is too short for what its event promises. */
+MUST_USE bool decode_sample(const struct record *record, const struct event *event,
+			    struct sample *sample);
+
+/*
+ * A cut stack's callchain ends in a word that gives the cause. It lies just below the context
+ * markers, where perf takes it for one more unknown address and keeps the chain.
+ */
+static inline u64 callchain_cut_mark(enum stack_cut cut)
+{
+	return (u64)-4096 - cut;
+}
+
+/* STACK_WHOLE for a word that is no such mark. */
+static inline enum stack_cut callchain_cut_of(u64 word)
+{
+	u64 cut = (u64)-4096 - word;
+	return cut < STACK_CUT_KINDS ? (enum stack_cut)cut : STACK_WHOLE;
+}
+
+/* Turns an event that copies user stacks into the one that describes its unwound samples. */
+void attr_drop_stack_copy(struct perf_event_attr *attr);
+
+/* Appends the sample as that event lays it out: with `chain`, without registers and stack copy. */
+void sample_replace_callchain(struct buffer *out, const struct record *record,
+			      const struct event *event, const u64 *chain, size_t length);
