@@ -36,7 +36,7 @@ tool_sources = []
 tool_dependencies = []
 
 fs = import('fs')
-foreach folder : ['base', 'trace', 'perfdata', 'kernel', 'object', 'unwind', 'model', 'record', 'count', 'analyze', 'output', 'tui', 'cli']
+foreach folder : ['base', 'trace', 'perfdata', 'kernel', 'control', 'object', 'unwind', 'model', 'record', 'count', 'analyze', 'output', 'tui', 'cli']
   if fs.is_dir('src' / folder)
     found = files(run_command('find', 'src' / folder, '-name', '*.c', check: true).stdout().split())
     if folder in ['tui', 'cli']
@@ -49,6 +49,10 @@ foreach folder : ['base', 'trace', 'perfdata', 'kernel', 'object', 'unwind', 'mo
     endif
   endif
 endforeach
+
+if fs.exists('web/meson.build')
+  subdir('web')
+endif
 
 core_library = static_library(
   'perch-core',
