@@ -1,0 +1,181 @@
+/* Forks a command, holds it before exec, and collects its status. */
+#include "kernel/workload.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/vec.h"
+
+#define STATUS_NOT_RUNNABLE 126
+#define STATUS_NOT_FOUND 127
+#define STATUS_SIGNALLED 128
+
+struct workload {
+	const char *name;
+	pid_t pid;
+	int pidfd;
+	/* One byte to the child releases it. It answers with errno, or exec closes its end. */
+	int gate;
+	bool ended;
+	int status;
+};
+
+typedef VEC(const char *) environment;
+
+static bool is_overridden(const char *setting, const char *const *overrides)
+{
+	size_t length = strcspn(setting, "=") + 1;
+
+	for (; overrides && *overrides; overrides++)
+		if (strncmp(*overrides, setting, length) == 0)
+			return true;
+	return false;
+}
+
+static struct error *merge_environment(const char *const *overrides, environment *merged)
+{
+	for (char **setting = environ; setting && *setting; setting++)
+		if (!is_overridden(*setting, overrides))
+			TRY_ALLOC(vec_push(merged, *setting));
+	for (; overrides && *overrides; overrides++)
+		TRY_ALLOC(vec_push(merged, *overrides));
+	TRY_ALLOC(vec_push(merged, NULL));
+	return NULL;
+}
+
+/* The parent may have threads, so nothing here may allocate or lock. */
+static _Noreturn void run_child(const struct workload_options *options, char *const *settings,
+				int gate)
+{
+	sigset_t none;
+	char go;
+
+	if (options->output_to_stderr)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
+		_exit(STATUS_NOT_RUNNABLE);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	execvpe(options->argv[0], options->argv, settings);
+
+	int number = errno;
+	send(gate, &number, sizeof number, MSG_NOSIGNAL);
+	_exit(number == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE);
+}
+
+struct error *workload_create(const struct workload_options *options, struct workload **workload)
+{
+	AUTO_FREE struct workload *created = calloc(1, sizeof *created);
+	AUTO_VEC environment settings = {0};
+	int ends[2];
+
+	TRY_ALLOC(created);
+	TRY(merge_environment(options->environment, &settings));
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return error_errno(errno, "cannot start %s", options->argv[0]);
+
+	AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+	created->pid = fork();
+	if (created->pid < 0)
+		return error_errno(errno, "cannot start %s", options->argv[0]);
+	if (created->pid == 0) {
+		close(ours);
+		run_child(options, (char *const *)settings.items, theirs);
+	}
+	created->name = options->argv[0];
+	created->gate = take_fd(&ours);
+	created->pidfd = (int)syscall(SYS_pidfd_open, created->pid, 0);
+	*workload = TAKE(created);
+	return NULL;
+}
+
+void workload_destroy(struct workload *workload)
+{
+	if (workload->gate >= 0) {
+		workload_signal(workload, SIGKILL);
+		workload_wait(workload);
+	}
+	close_pointee(&workload->gate);
+	close_pointee(&workload->pidfd);
+	free(workload);
+}
+
+i32 workload_pid(const struct workload *workload)
+{
+	return workload->pid;
+}
+
+struct error *workload_release(struct workload *workload)
+{
+	AUTO_CLOSE int gate = take_fd(&workload->gate);
+	int number;
+	size_t got;
+
+	if (TEMP_FAILURE_RETRY(send(gate, "", 1, MSG_NOSIGNAL)) != 1)
+		return error_errno(errno, "cannot start %s", workload->name);
+	TRY(error_wrap(read_full(gate, &number, sizeof number, &got), "cannot start %s",
+		       workload->name));
+	if (got < sizeof number)
+		return NULL;
+
+	struct error *error = error_errno(number, "cannot run %s", workload->name);
+	workload_wait(workload);
+	if (number == ENOENT && !strchr(workload->name, '/') && access(workload->name, X_OK) == 0)
+		return error_hint(error, "it is not in PATH; did you mean ./%s?", workload->name);
+	return error;
+}
+
+int workload_descriptor(const struct workload *workload)
+{
+	return workload->pidfd;
+}
+
+static void collect(struct workload *workload, int flags)
+{
+	int status = 0; /* stays so if SIGCHLD is ignored, when the kernel keeps no status */
+
+	if (workload->ended || TEMP_FAILURE_RETRY(waitpid(workload->pid, &status, flags)) == 0)
+		return;
+	workload->ended = true;
+	workload->status =
+		WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+bool workload_has_ended(struct workload *workload)
+{
+	collect(workload, WNOHANG);
+	return workload->ended;
+}
+
+int workload_wait(struct workload *workload)
+{
+	collect(workload, 0);
+	return workload->status;
+}
+
+void workload_signal(struct workload *workload, int signal)
+{
+	if (!workload->ended)
+		kill(workload->pid, signal);
+}
+
+int workload_end(struct workload *workload, u64 patience_ns)
+{
+	enum {
+		LOOK_EVERY_MS = 20
+	};
+	struct pollfd end = {.fd = workload->pidfd, .events = POLLIN};
+	u64 deadline = monotonic_ns() + patience_ns;
+
+	workload_signal(workload, SIGTERM);
+	while (!workload_has_ended(workload) && monotonic_ns() < deadline)
+		poll(&end, 1, LOOK_EVERY_MS);
+	workload_signal(workload, SIGKILL);
+	return workload_wait(workload);
+}
