@@ -1,0 +1,48 @@
+/* Running processes, their threads and their maps, and the kernel's own code, as /proc has them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/parse.h"
+
+#define THREAD_NAME_SIZE 64 /* kernel workers have longer names than other threads */
+
+/* These append. A process that is gone is an error, for which proc_is_gone() holds. */
+MUST_USE struct error *proc_list_processes(number_list *pids);
+MUST_USE struct error *proc_list_threads(i32 pid, number_list *tids);
+
+bool proc_is_gone(const struct error *error);
+
+/* These are false for a thread that is gone. */
+bool proc_thread_name(i32 tid, char name[THREAD_NAME_SIZE]);
+/* The process that a thread belongs to, and that process's parent. */
+bool proc_thread_family(i32 tid, i32 *pid, i32 *parent_pid);
+
+struct proc_map {
+	u64 start, end, offset;
+	u32 major, minor;
+	u64 inode;
+	u32 protection, flags; /* PROT_* and MAP_* */
+	const char *path;      /* "" for anonymous memory */
+};
+
+/* One line of /proc/PID/maps, without its newline. `path` points into it. */
+bool proc_map_parse(const char *line, struct proc_map *map);
+
+typedef struct error *proc_map_visitor(void *context, const struct proc_map *map);
+
+/* Goes through a process's maps in bounded memory. The visitor's error ends that. */
+MUST_USE struct error *proc_each_map(i32 pid, proc_map_visitor *visit, void *context);
+
+/* The kernel's text, or a loaded module. */
+struct kernel_code {
+	const char *name;
+	u64 start, size;
+};
+
+/* `name` is the symbol at `start`. False when the kernel hides its addresses from us. */
+bool proc_kernel_text(struct kernel_code *text);
+
+typedef struct error *kernel_code_visitor(void *context, const struct kernel_code *module);
+
+/* Passes over modules whose addresses are hidden. */
+MUST_USE struct error *proc_each_kernel_module(kernel_code_visitor *visit, void *context);

@@ -1,0 +1,42 @@
+/*
+ * What the recorder could not see or keep, and why: the contents of ATTACHMENT_ACCOUNT.
+ *
+ * The stored form is a u32 version, a u32 count, and that many pairs of u64: a key and its value.
+ * A reader passes over keys that it does not know. The last account in a recording is the one that
+ * holds, and a recording whose recorder was killed may have only the one from its start.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/stack.h"
+
+/* Recordings store these numbers: only append. */
+enum account_item {
+	/* Counts, for this file alone. The records of the file tell of the four losses too. */
+	ACCOUNT_SAMPLES,
+	ACCOUNT_LOST_IN_RING,	  /* samples for which the kernel's ring had no room */
+	ACCOUNT_LOST_IN_QUEUE,	  /* samples that the recorder dropped to keep up */
+	ACCOUNT_LOST_MAPS,	  /* task and map records, for either reason */
+	ACCOUNT_LOST_ELSEWHERE,	  /* samples that the hardware or an extension lost */
+	ACCOUNT_THROTTLES,	  /* times that the kernel paused an event */
+	ACCOUNT_UNREAD_PROCESSES, /* running processes whose maps could not be read */
+	ACCOUNT_OVERWRITTEN,	  /* older samples that a flight recorder let go */
+
+	/* Settings that bear on the cures. */
+	ACCOUNT_COPY_SIZE, /* bytes of stack asked for with each sample */
+	ACCOUNT_RING_SIZE,
+	ACCOUNT_RING_LIMITED,	/* 1: the locked-memory limit kept rings or copies small */
+	ACCOUNT_KERNEL_HIDDEN,	/* 1: the kernel refused to be sampled */
+	ACCOUNT_KERNEL_UNNAMED, /* 1: it was sampled, but hides its addresses */
+	ACCOUNT_NO_CYCLES,	/* 1: cpu-clock stood in for cycles */
+	ACCOUNT_ITEMS
+};
+
+struct account {
+	u64 items[ACCOUNT_ITEMS];
+	u64 stacks[STACK_CUT_KINDS]; /* unwound samples, by how their stacks end */
+};
+
+void account_encode(struct buffer *out, const struct account *account);
+/* False for damage, or a later version. */
+MUST_USE bool account_decode(struct bytes data, struct account *account);

@@ -1,0 +1,88 @@
+/* What to record, and how. Zeros give the defaults. */
+#pragma once
+
+#include "base/notes.h"
+#include "kernel/events.h"
+
+#define DEFAULT_FREQUENCY 999
+#define DEFAULT_ROUND_NS (100 * NS_PER_MS)
+
+/* Without a task or a CPU, the command and its descendants are the target. */
+struct record_target {
+	char *const *command;	/* ends with NULL. With another target, it only times the run */
+	number_list pids, tids; /* running processes, and single threads */
+	number_list cpus; /* with tasks, only while they run there; else all that runs there */
+	bool all_cpus;
+	const char *cgroups; /* one for each event, or one for all; commas part them */
+	bool no_inherit;     /* leave out the threads and processes that the target starts */
+};
+
+enum stack_method {
+	STACKS_AUTO, /* unwind tables where there is an unwinder, else frame pointers */
+	STACKS_DWARF,
+	STACKS_FRAME_POINTERS,
+	STACKS_NONE,
+};
+
+struct stack_request {
+	enum stack_method method;
+	u32 copy_size; /* 0: as much as the rings allow */
+};
+
+/* "auto", "dwarf[,SIZE]", "fp", "none". */
+MUST_USE struct error *stack_request_parse(const char *text, struct stack_request *request);
+
+struct record_sampling {
+	u64 frequency, period; /* for events without such a term */
+	struct stack_request stacks;
+	bool no_unwind; /* keep the stack copies instead of callchains */
+	u64 ring_size;	/* bytes for each CPU */
+	bool clock_chosen;
+	int clock;	   /* a clockid_t; CLOCK_MONOTONIC unless chosen */
+	u64 branch_filter; /* PERF_SAMPLE_BRANCH_* */
+	bool data_addresses, weights, cpu_numbers, raw;
+	bool switch_events, cgroup_events, namespace_events;
+	bool user_only, kernel_only;
+};
+
+enum record_form {
+	RECORD_TO_FILE,
+	RECORD_TO_STREAM,
+	RECORD_TO_THREADS,
+	RECORD_TO_MULTI,
+};
+
+struct record_output {
+	enum record_form form;
+	const char *path;
+	int stream; /* the descriptor for RECORD_TO_STREAM, which stays the caller's to close */
+	unsigned compression; /* a zstd level; 0 for none */
+	u64 max_size;	      /* stop once this much is written */
+	bool no_capture;      /* keep no copies of binaries in the store */
+
+	/* Write a series of files, each named PATH.TIMESTAMP. */
+	bool rotate;
+	u64 rotate_size, rotate_ns; /* besides recorder_rotate() */
+	unsigned max_files;
+	/* Keep only the latest records, in memory, until recorder_rotate() or the end. */
+	bool overwrite;
+};
+
+struct extension;
+
+/* All that it points to must outlive the recorder. */
+struct record_options {
+	struct record_target target;
+	/* NULL or empty: those of the extensions, or else cycles or cpu-clock. */
+	const struct event_list *events;
+	struct record_sampling sampling;
+	struct record_output output;
+	u64 delay_ns, duration_ns;
+	u64 round_ns; /* the longest that a record waits before it is written */
+	unsigned jobs;
+	bool show_attributes; /* tell `notes` the attributes of each event before it is opened */
+	char *const *command_line; /* for the header; ends with NULL */
+	struct extension *const *extensions;
+	size_t extension_count;
+	const struct notes *notes;
+};
