@@ -9,11 +9,18 @@ struct reader;
 struct reader_options {
 	unsigned jobs; /* for expanding and reading ahead; 0 for all cores */
 	const struct notes *notes;
+	bool unordered;	       /* give the records in the order in which they are stored */
+	bool envelope;	       /* also those that only package others; implies the next */
+	bool skip_attachments; /* the caller has no use for them */
 };
 
 /* All zeros is an empty batch. */
 struct batch {
 	VEC(struct record) records;
+
+	/* Private: what holds their bytes. */
+	VEC(struct piece *) pieces;
+	struct arena rewritten;
 };
 
 /* `path` may be "-" for standard input, or NULL for perf.data, then perf.data.dir. */
@@ -25,6 +32,8 @@ DEFINE_DESTROY(reader)
 /* The path that was opened, for messages. */
 const char *reader_name(const struct reader *reader);
 
+enum form reader_form(const struct reader *reader);
+
 /*
  * The events are all there after reader_open(), and never change. In a stream, reader_next() may
  * append build-ids and attachments, which a file has from the start.
@@ -34,10 +43,25 @@ const struct recording *reader_recording(const struct reader *reader);
 /*
  * Replaces the batch's records with the next ones; none means the end. One thread at a time may
  * call it, but each thread may keep a batch of its own: the bytes stay valid until that batch is
- * refilled or released.
+ * refilled or released. Release every batch before destroying the reader.
+ *
+ * Each record's event is one of the recording's. Samples come with their deferred callchains
+ * joined. Left out are records of unknown types or events, and the envelope: rounds, compressed
+ * records, attachments, and the records that stand for a stream's header.
  */
 MUST_USE struct error *reader_next(struct reader *reader, struct batch *batch);
 void reader_release(struct reader *reader, struct batch *batch);
 
 /* Bytes read so far, and in all (0 for a stream). */
 void reader_progress(const struct reader *reader, u64 *done, u64 *total);
+
+/* Where a record of the batch is stored. For a compressed one, where its envelope is. */
+u64 batch_offset_of(const struct batch *batch, const struct record *record, const char **path);
+
+/* What the file header says. All zeros for a stream. */
+struct file_facts {
+	u64 data_offset, data_size;
+	i64 modified; /* seconds since the epoch */
+};
+
+struct file_facts reader_file_facts(const struct reader *reader);

@@ -1,6 +1,7 @@
 /* Records: their types, and decoders for those that describe tasks and maps. */
 #pragma once
 
+#include "base/cursor.h"
 #include "perfdata/recording.h"
 
 /* The kernel's types are PERF_RECORD_*. These are the ones that tools write. */
@@ -25,7 +26,20 @@ enum tool_record_type {
 	RECORD_COMPRESSED,
 	RECORD_FINISHED_INIT,
 	RECORD_COMPRESSED2,
+	RECORD_BPF_METADATA,
+	RECORD_SCHEDSTAT_CPU,
+	RECORD_SCHEDSTAT_DOMAIN,
 };
+
+/* A kernel type that is newer than the headers that perch is built with. */
+#define RECORD_CALLCHAIN_DEFERRED 22
+
+#define RECORD_HEADER_SIZE sizeof(struct perf_event_header)
+/* The most that a header's size field can say, in whole words. */
+#define RECORD_MAX_SIZE ((size_t)65528)
+
+/* As perf spells it: "MMAP2". NULL for an unknown type. */
+const char *record_type_name(u32 type);
 
 /* One record, in the host's byte order and at any alignment. */
 struct record {
@@ -43,6 +57,12 @@ static inline u32 record_type(const struct record *record)
 static inline u16 record_misc(const struct record *record)
 {
 	return load_u16(record->data + 4);
+}
+
+/* What follows the header. */
+static inline struct cursor record_body(const struct record *record)
+{
+	return cursor_over(record->data + RECORD_HEADER_SIZE, record->size - RECORD_HEADER_SIZE);
 }
 
 /* The trailer of a kernel record that is no sample. An absent pid, tid or cpu is -1. */
@@ -84,3 +104,8 @@ MUST_USE bool decode_comm(const struct record *record, struct comm_record *comm)
 MUST_USE bool decode_task(const struct record *record, struct task_record *task);
 /* LOST and LOST_SAMPLES. */
 MUST_USE bool decode_lost(const struct record *record, u64 *count);
+/* A BUILD_ID record, or an entry of the feature, which has the same layout. */
+MUST_USE bool decode_build_id(const struct record *record, struct build_id_entry *entry);
+
+/* How many bytes end each of the event's kernel records other than samples. */
+size_t sample_id_size(const struct perf_event_attr *attr);

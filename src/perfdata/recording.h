@@ -3,11 +3,17 @@
 
 #include <linux/perf_event.h>
 
-#include "base/arena.h"
 #include "base/build_id.h"
 #include "base/error.h"
 #include "base/stack.h"
-#include "base/vec.h"
+#include "base/table.h"
+
+enum form {
+	FORM_FILE,
+	FORM_PIPE,
+	FORM_THREADS, /* perf's directory: data, data.0, data.1, ... */
+	FORM_MULTI,   /* perf.header, and the samples in perf.data.0, perf.data.1, ... */
+};
 
 enum feature {
 	FEATURE_TRACING_DATA = 1,
@@ -41,6 +47,7 @@ enum feature {
 	FEATURE_CLOCK_DATA,
 	FEATURE_HYBRID_TOPOLOGY,
 	FEATURE_PMU_CAPS,
+	FEATURE_KNOWN, /* one past the last that perf 6.1 knows, and that perch writes */
 	FEATURE_LIMIT = 256
 };
 
@@ -50,12 +57,14 @@ struct event {
 	u32 index;	  /* in the recording's list */
 	u32 leader;	  /* the index of its group's first event; its own when alone */
 	VEC(u64) ids;
+	bool branch_counters; /* some event of its group adds a word to each branch */
 };
 
 struct build_id_entry {
 	const char *path;
 	struct build_id id;
 	bool kernel;
+	bool guest;
 };
 
 /*
@@ -81,17 +90,26 @@ struct recording {
 	VEC(struct event *) events;
 	VEC(struct build_id_entry) build_ids;
 	VEC(struct attachment) attachments;
-	struct bytes features[FEATURE_LIMIT]; /* as stored; `data` is NULL for an absent one */
+	struct bytes features[FEATURE_LIMIT]; /* in host order; `data` is NULL when absent */
 	enum arch arch;
 	struct arena arena;
+
+	/* Private. */
+	struct u64_map event_of_id;
+	struct table build_id_index;
+	VEC(struct bytes) mappings; /* of large attachments */
 };
 
 void recording_deinit(struct recording *recording);
 
+/* With NULL for `name`, the event is named as perf would name it from the attr. */
 MUST_USE struct error *recording_add_event(struct recording *recording,
 					   const struct perf_event_attr *attr, const char *name,
 					   struct event **event);
 MUST_USE struct error *recording_add_id(struct recording *recording, struct event *event, u64 id);
+/* Copies the path. `added`, which may be NULL, is false for an entry that was there already. */
+MUST_USE struct error *recording_add_build_id(struct recording *recording,
+					      const struct build_id_entry *entry, bool *added);
 /* Copies the bytes. */
 MUST_USE struct error *recording_set_feature(struct recording *recording, enum feature feature,
 					     struct bytes data);

@@ -34,6 +34,50 @@ struct sample {
 MUST_USE bool decode_sample(const struct record *record, const struct event *event,
 			    struct sample *sample);
 
+/* The fields that few callers want, and where some of the others lie in the record. */
+struct sample_details {
+	u64 stream_id, branch_index, transaction, physical_address, data_page_size, code_page_size;
+	u64 interrupt_abi;
+	struct words interrupt_regs, branch_counters;
+	u64 user_stack_room;
+	struct bytes aux;
+	size_t callchain_start, callchain_end; /* with its count */
+	size_t user_start, user_end;	       /* registers and stack copy */
+};
+
+MUST_USE bool decode_sample_details(const struct record *record, const struct event *event,
+				    struct sample *sample, struct sample_details *details);
+
+/* One counter of a sample's `read` field. */
+struct read_value {
+	u64 value, id, lost, time_enabled, time_running;
+};
+
+u64 read_value_count(struct words read, u64 read_format);
+struct read_value read_value_at(struct words read, u64 read_format, u64 index);
+
+/* A sample's weight for one event. */
+struct sample_share {
+	const struct event *event;
+	u64 period;
+};
+
+/* Remembers each counter's last value. All zeros is an empty one. */
+struct read_splitter {
+	struct u64_map last;
+	VEC(struct sample_share) shares; /* the result of the latest split */
+};
+
+void read_splitter_deinit(struct read_splitter *splitter);
+
+/*
+ * A sample with PERF_SAMPLE_READ stands for one sample of each counter that grew since it was last
+ * read, with the growth as its period. Call this for each such sample, in time order.
+ */
+MUST_USE struct error *read_splitter_split(struct read_splitter *splitter,
+					   const struct recording *recording,
+					   const struct event *event, const struct sample *sample);
+
 /*
  * A cut stack's callchain ends in a word that gives the cause. It lies just below the context
  * markers, where perf takes it for one more unknown address and keeps the chain.
@@ -56,3 +100,6 @@ void attr_drop_stack_copy(struct perf_event_attr *attr);
 /* Appends the sample as that event lays it out: with `chain`, without registers and stack copy. */
 void sample_replace_callchain(struct buffer *out, const struct record *record,
 			      const struct event *event, const u64 *chain, size_t length);
+/* The same, but all else stays. The event must have PERF_SAMPLE_CALLCHAIN. */
+void sample_set_callchain(struct buffer *out, const struct record *record,
+			  const struct event *event, const u64 *chain, size_t length);
