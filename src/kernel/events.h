@@ -89,7 +89,7 @@ MUST_USE struct event_spec *event_list_add(struct event_list *list, const char *
 MUST_USE struct error *event_list_set_filter(struct event_list *list, size_t first,
 					     const char *filter);
 
-/* Adds the modifier u to the name of an event that event_open() had to limit to user space. */
+/* Gives the modifier u, in its name too, to an event that event_open() limited to user space. */
 MUST_USE struct error *event_list_mark_user_only(struct event_list *list, struct event_spec *spec);
 
 static inline bool attr_is(const struct perf_event_attr *attr, u32 type, u64 config)
