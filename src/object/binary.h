@@ -11,6 +11,8 @@
 #include "base/error.h"
 
 struct binary;
+struct elf_file;
+struct search;
 
 struct symbol {
 	const char *name; /* as the linker spells it */
@@ -29,13 +31,27 @@ struct section {
 	u64 address;
 };
 
+/*
+ * Takes the file, also on failure. `path` is where it ran from, and `search` finds its debug files.
+ * Most binaries come from a finder instead.
+ */
+MUST_USE struct error *binary_create(struct elf_file *file, const char *path, struct search *search,
+				     struct binary **binary);
+void binary_destroy(struct binary *binary);
+DEFINE_DESTROY(binary)
+
+/* Its size is 0 when the linker gave none. */
 const struct build_id *binary_build_id(const struct binary *binary);
+/* The build-id, or else a digest of the file. */
+const struct build_id *binary_id(const struct binary *binary);
 /* An EM_* number. */
 u16 binary_machine(const struct binary *binary);
 u64 binary_entry_point(const struct binary *binary);
 
 /* The address of the byte at a file offset. False outside the loaded segments. */
 bool binary_address_of(const struct binary *binary, u64 offset, u64 *address);
+/* The reverse. */
+bool binary_offset_of(const struct binary *binary, u64 address, u64 *offset);
 /* The file's bytes from an address to the end of its segment. */
 struct bytes binary_bytes_at(struct binary *binary, u64 address);
 /* From the file, or else from its debug file. */
@@ -43,6 +59,8 @@ struct section binary_section(struct binary *binary, const char *name);
 
 /* The function that covers the address, never merely the nearest one. */
 bool binary_symbol_at(struct binary *binary, u64 address, struct symbol *symbol);
+/* The function of that linkage name. This reads the whole table. */
+bool binary_symbol_named(struct binary *binary, const char *name, struct symbol *symbol);
 
 /*
  * The inlined calls at an address, innermost first, and last the function that holds them. Each has

@@ -1,0 +1,195 @@
+#include "object/binary.h"
+
+#include "object/expand.h"
+#include "object/plt.h"
+#include "object/search.h"
+
+struct binary {
+	struct elf_file *file;
+	struct build_id id;
+	char *path;
+	struct search *search;
+
+	struct once debug_found;
+	struct elf_file *debug; /* NULL when there is none that says more */
+
+	struct once symbols_read;
+	struct symbol_table symbols;
+	struct elf_file *mini_debug;
+
+	struct once stubs_read;
+	struct symbol_table stubs;
+	struct arena stub_names;
+};
+
+struct error *binary_create(struct elf_file *file, const char *path, struct search *search,
+			    struct binary **result)
+{
+	AUTO_DESTROY(binary) struct binary *binary = calloc(1, sizeof *binary);
+
+	if (!binary) {
+		elf_file_destroy(file);
+		return error_no_memory();
+	}
+	binary->file = file;
+	binary->id = elf_file_id(file);
+	binary->search = search;
+	binary->path = strdup(path);
+	TRY_ALLOC(binary->path);
+	*result = TAKE(binary);
+	return NULL;
+}
+
+void binary_destroy(struct binary *binary)
+{
+	arena_deinit(&binary->stub_names);
+	symbol_table_deinit(&binary->stubs);
+	symbol_table_deinit(&binary->symbols);
+	elf_file_destroy(binary->mini_debug);
+	elf_file_destroy(binary->debug);
+	elf_file_destroy(binary->file);
+	free(binary->path);
+	free(binary);
+}
+
+const struct build_id *binary_build_id(const struct binary *binary)
+{
+	return &binary->file->build_id;
+}
+
+const struct build_id *binary_id(const struct binary *binary)
+{
+	return &binary->id;
+}
+
+u16 binary_machine(const struct binary *binary)
+{
+	return binary->file->machine;
+}
+
+u64 binary_entry_point(const struct binary *binary)
+{
+	return binary->file->entry_point;
+}
+
+bool binary_address_of(const struct binary *binary, u64 offset, u64 *address)
+{
+	vec_for_each (segment, &binary->file->segments) {
+		if (segment->type == PT_LOAD && offset - segment->offset < segment->bytes.size) {
+			*address = segment->address + (offset - segment->offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool binary_offset_of(const struct binary *binary, u64 address, u64 *offset)
+{
+	struct bytes bytes = elf_bytes_at(binary->file, address);
+
+	if (bytes.size)
+		*offset = (u64)(bytes.data - binary->file->image.data);
+	return bytes.size;
+}
+
+struct bytes binary_bytes_at(struct binary *binary, u64 address)
+{
+	return elf_bytes_at(binary->file, address);
+}
+
+/* The file that has the section: the binary itself, or else its debug file. NULL for neither. */
+static const struct elf_file *file_with(struct binary *binary, const char *section)
+{
+	if (elf_section_named(binary->file, section))
+		return binary->file;
+	if (once_begin(&binary->debug_found)) {
+		binary->debug = search_debug_file(binary->search, binary->file, binary->path);
+		once_end(&binary->debug_found);
+	}
+	return elf_section_named(binary->debug, section) ? binary->debug : NULL;
+}
+
+struct section binary_section(struct binary *binary, const char *name)
+{
+	const struct elf_file *file = file_with(binary, name);
+	struct elf_section *section = elf_section_named(file, name);
+
+	return (struct section){elf_section_bytes(file, section), section ? section->address : 0};
+}
+
+/* MiniDebugInfo: a compressed ELF file with the symbols that .dynsym lacks. */
+static struct error *open_mini_debug(struct binary *binary)
+{
+	struct elf_section *section = elf_section_named(binary->file, ".gnu_debugdata");
+	AUTO(unmap_bytes) struct bytes image = {0};
+
+	if (!section)
+		return NULL;
+	TRY(expand_xz(section->stored, &image));
+	TRY(elf_file_over(image, binary->path, binary->file->notes, &binary->mini_debug));
+	binary->mini_debug->owns_image = true;
+	image.size = 0;
+	return NULL;
+}
+
+static struct error *read_symbols(struct binary *binary)
+{
+	const struct elf_file *full = file_with(binary, ".symtab");
+
+	if (!full) {
+		note_error(binary->file->notes,
+			   error_wrap(open_mini_debug(binary), "cannot read .gnu_debugdata of %s",
+				      binary->path));
+		full = binary->mini_debug;
+	}
+	TRY(symbol_table_add_section(&binary->symbols, full, ".symtab"));
+	TRY(symbol_table_add_section(&binary->symbols, binary->file, ".dynsym"));
+	return symbol_table_finish(&binary->symbols);
+}
+
+/* A table that could not be finished is emptied, since a part of one might give wrong names. */
+static void settle(const struct binary *binary, struct symbol_table *table, struct error *error)
+{
+	if (error)
+		symbol_table_deinit(table);
+	note_error(binary->file->notes,
+		   error_wrap(error, "cannot read the symbols of %s", binary->path));
+}
+
+static const struct symbol_table *symbols_of(struct binary *binary)
+{
+	if (once_begin(&binary->symbols_read)) {
+		settle(binary, &binary->symbols, read_symbols(binary));
+		once_end(&binary->symbols_read);
+	}
+	return &binary->symbols;
+}
+
+static const struct symbol_table *stubs_of(struct binary *binary)
+{
+	if (once_begin(&binary->stubs_read)) {
+		settle(binary, &binary->stubs,
+		       plt_read(binary->file, symbols_of(binary), &binary->stub_names,
+				&binary->stubs));
+		once_end(&binary->stubs_read);
+	}
+	return &binary->stubs;
+}
+
+bool binary_symbol_at(struct binary *binary, u64 address, struct symbol *symbol)
+{
+	if (plt_covers(binary->file, address))
+		return symbol_table_at(stubs_of(binary), address, symbol);
+	return symbol_table_at(symbols_of(binary), address, symbol);
+}
+
+bool binary_symbol_named(struct binary *binary, const char *name, struct symbol *symbol)
+{
+	return symbol_table_named(symbols_of(binary), name, symbol);
+}
+
+size_t binary_source_at(struct binary *binary, u64 address, struct source_frame *frames,
+			size_t capacity)
+{
+	return 0;
+}

@@ -1,0 +1,11 @@
+/* Names the stubs through which a binary calls into others, as "function@plt". */
+#pragma once
+
+#include "base/arena.h"
+#include "object/symbols.h"
+
+bool plt_covers(const struct elf_file *file, u64 address);
+
+/* Fills and finishes `stubs`. `symbols` names the binary's own indirect functions. */
+MUST_USE struct error *plt_read(const struct elf_file *file, const struct symbol_table *symbols,
+				struct arena *names, struct symbol_table *stubs);

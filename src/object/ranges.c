@@ -1,0 +1,89 @@
+#include "object/ranges.h"
+
+#define DIGIT_BITS 8
+#define DIGITS (1U << DIGIT_BITS)
+
+static void sort_by_digit(const struct range *from, size_t count, unsigned shift, struct range *to)
+{
+	size_t next[DIGITS] = {0}, total = 0;
+
+	for (size_t i = 0; i < count; i++)
+		next[(from[i].start >> shift) % DIGITS]++;
+	for (unsigned digit = 0; digit < DIGITS; digit++) {
+		total += next[digit];
+		next[digit] = total - next[digit];
+	}
+	for (size_t i = 0; i < count; i++)
+		to[next[(from[i].start >> shift) % DIGITS]++] = from[i];
+}
+
+/* A radix sort is stable, and the addresses of one binary differ in only three or four bytes. */
+static bool sort_by_start(range_list *ranges)
+{
+	u64 varying = 0;
+	bool sorted = true;
+
+	for (size_t i = 1; i < ranges->count; i++) {
+		varying |= ranges->items[i].start ^ ranges->items[0].start;
+		sorted &= ranges->items[i - 1].start <= ranges->items[i].start;
+	}
+	if (sorted)
+		return true;
+
+	AUTO_FREE struct range *spare = calloc(ranges->count, sizeof *spare);
+	if (!spare)
+		return false;
+	for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+		if ((varying >> shift) % DIGITS) {
+			sort_by_digit(ranges->items, ranges->count, shift, spare);
+			SWAP(ranges->items, spare);
+		}
+	}
+	ranges->capacity = ranges->count;
+	return true;
+}
+
+/* Among the first `count` ranges, one past the last that ends after `address`. */
+static size_t last_reaching(const range_list *ranges, size_t count, u64 address)
+{
+	while (count && ranges->items[count - 1].end <= address)
+		count = ranges->items[count - 1].outer;
+	return count;
+}
+
+bool ranges_sort(range_list *ranges)
+{
+	if (ranges->count > UINT32_MAX || !sort_by_start(ranges)) {
+		ranges->count = 0;
+		return false;
+	}
+	for (size_t i = 0; i < ranges->count; i++)
+		ranges->items[i].outer = (u32)last_reaching(ranges, i, ranges->items[i].end);
+	return true;
+}
+
+static const struct range *covering(const range_list *ranges, size_t count, u64 address)
+{
+	count = last_reaching(ranges, count, address);
+	return count ? &ranges->items[count - 1] : NULL;
+}
+
+const struct range *ranges_find(const range_list *ranges, u64 address)
+{
+	size_t low = 0, high = ranges->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (ranges->items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return covering(ranges, low, address);
+}
+
+const struct range *ranges_find_next(const range_list *ranges, u64 address,
+				     const struct range *found)
+{
+	return covering(ranges, (size_t)(found - ranges->items), address);
+}
