@@ -54,6 +54,8 @@ static bool parse_declaration(struct arena *arena, char *declaration, struct fie
 
 	char *bracket = strchr(declaration, '[');
 	if (bracket && field->place == FIELD_SCALAR) {
+		unsigned long count = strtoul(bracket + 1, NULL, 10);
+		field->count = count && count <= field->size ? (u32)count : field->size;
 		field->place = FIELD_ARRAY;
 		if (ends_with(declaration, "]"))
 			*bracket = '\0';
