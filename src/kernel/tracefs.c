@@ -208,7 +208,7 @@ static const char *name_of_id(const struct tracepoint_list *list, u64 id)
 	return NULL;
 }
 
-/* An event is usually called after its tracepoint. Only for one that is not is every id read. */
+/* Most events are called after their tracepoints, or are our probes. Reading every id is slow. */
 static struct error *identify(int folder, const struct event *event, struct tracepoint_list *known,
 			      const char **name)
 {
@@ -216,6 +216,8 @@ static struct error *identify(int folder, const struct event *event, struct trac
 
 	if (event->name && sscanf(event->name, "%255[^:/]:%255[^:/]", system, tracepoint) == 2)
 		TRY(add_tracepoint(folder, system, tracepoint, known));
+	if (!name_of_id(known, event->attr.config))
+		TRY(tracefs_list(PROBE_GROUP_PREFIX "*", "*", known));
 	if (!name_of_id(known, event->attr.config))
 		TRY(tracefs_list("*", "*", known));
 	*name = name_of_id(known, event->attr.config);

@@ -7,6 +7,9 @@
 
 #include "perfdata/tracing_builder.h"
 
+/* The systems that our probes go into start with this. */
+#define PROBE_GROUP_PREFIX "perch_"
+
 /* Opens the folder where tracefs is mounted. */
 MUST_USE struct error *tracefs_open(int *folder);
 /* Whether that would succeed. */
