@@ -15,11 +15,21 @@
 struct task {
 	i32 pid, tid;
 	const char *comm; /* equal names are the same pointer */
+	u32 number;	  /* from 0, as they appear */
+	u32 namesake;	  /* the number of the first task with this name */
 };
 
 struct stamp {
 	const struct task *task;
 	const struct space *user, *kernel;
+};
+
+/* A thread's latest state. */
+struct thread {
+	const struct task *task;
+	struct process *process;
+	i32 parent_tid; /* of the thread that started it; -1 when unknown */
+	bool named;	/* by a record */
 };
 
 struct machine;
@@ -28,6 +38,7 @@ struct machine_options {
 	const struct recording *recording; /* must outlive the machine */
 	struct finder *finder;		   /* likewise */
 	bool live;			   /* the records come from processes that are running */
+	u64 recorded_at;		   /* seconds since the epoch, or 0 */
 	const struct notes *notes;
 };
 
@@ -38,10 +49,22 @@ DEFINE_DESTROY(machine)
 
 /* Takes in a record of any type, and passes over those that change nothing here. */
 MUST_USE struct error *machine_apply(struct machine *machine, const struct record *record);
+/* Takes in the build-ids and attachments that a stream has brought since the last call. */
+MUST_USE struct error *machine_refresh(struct machine *machine);
 
 /* The thread as it is now. One that no record has named is made up. False without memory. */
 MUST_USE bool machine_stamp(struct machine *machine, i32 pid, i32 tid, struct stamp *stamp);
 
-/* Modules are numbered from 0 as they are first mapped. For the applying thread only. */
+/* These lists are for the applying thread, or for any once the records have ended. */
 size_t machine_module_count(const struct machine *machine);
 struct module *machine_module(const struct machine *machine, size_t number);
+size_t machine_task_count(const struct machine *machine);
+const struct task *machine_task(const struct machine *machine, size_t number);
+/* The latest thread with each id. */
+size_t machine_thread_count(const struct machine *machine);
+const struct thread *machine_thread(const struct machine *machine, size_t number);
+/* NULL for an id that has not been seen. */
+const struct thread *machine_find_thread(const struct machine *machine, i32 tid);
+const struct space *thread_space(const struct thread *thread);
+/* The path of a cgroup, or NULL. */
+const char *machine_cgroup(const struct machine *machine, u64 id);

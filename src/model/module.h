@@ -1,6 +1,9 @@
 /* Something that was mapped: a file, the vdso, the kernel, or a process's anonymous code. */
 #pragma once
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "object/finder.h"
 #include "unwind/unwind.h"
 
@@ -18,6 +21,45 @@ struct module {
 	const char *name; /* as perf report prints it */
 	struct binary_identity identity;
 	i32 pid; /* whose JIT code it is */
+
+	/* The kernel's map says where one symbol lay, which gives the relocation. */
+	const char *anchor;
+	u64 anchor_address;
+
+	/* Private: what is loaded on first use. */
+	struct modules *owner;
+	pthread_mutex_t lock;
+	atomic_bool binary_sought, table_sought;
+	struct binary *binary;
+	enum binary_problem problem;
+	struct unwind_table *table;
+};
+
+static inline bool module_is_kernel(const struct module *module)
+{
+	return module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_EXTRA;
+}
+
+/* Why an address has no name. */
+enum nameless {
+	NAMED,
+	NAMELESS_NO_MAP,
+	NAMELESS_STRIPPED,
+	NAMELESS_MISSING,
+	NAMELESS_CHANGED,
+	NAMELESS_UNREADABLE,
+	NAMELESS_JIT,
+	NAMELESS_KERNEL,
+	NAMELESS_KINDS
+};
+
+/* What lies at an offset in a module. */
+struct location {
+	u64 address;	       /* in the binary's own addresses; without a binary, the offset */
+	struct symbol symbol;  /* without a name, the start of the unwind entry or else `address` */
+	enum nameless nameless;
+	struct binary *binary; /* to ask for the source at `address`; may be NULL */
+	u64 since, until;      /* when this holds: JIT code moves */
 };
 
 /* Any thread may call these. The first call does the work. */
@@ -26,3 +68,7 @@ struct module {
 struct binary *module_binary(struct module *module, enum binary_problem *problem);
 /* NULL without a binary. */
 struct unwind_table *module_unwind_table(struct module *module);
+/* In kernel and JIT code, the offset is the run-time address. */
+struct location module_locate(struct module *module, u64 offset, u64 time);
+
+void module_deinit(struct module *module);

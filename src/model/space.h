@@ -1,7 +1,7 @@
 /* One version of an address space. It never changes, so its address can key a cache. */
 #pragma once
 
-#include "base/base.h"
+#include "base/arena.h"
 
 struct module;
 struct space; /* NULL is the empty one */
@@ -14,3 +14,25 @@ struct mapping {
 };
 
 const struct mapping *space_find(const struct space *space, u64 address);
+/* The first mapping that ends above the address, or NULL. */
+const struct mapping *space_next(const struct space *space, u64 address);
+
+/*
+ * Makes versions. They share what they have in common, so a fork costs nothing and a change costs
+ * the logarithm of the number of maps. All zeros is a ready editor.
+ */
+struct space_editor {
+	struct arena arena;
+	u64 epoch; /* parts made in this epoch have not been shown to anyone, and change in place */
+	bool failed;
+};
+
+/* Call it before keeping or sharing a version. */
+static inline void space_freeze(struct space_editor *editor)
+{
+	editor->epoch++;
+}
+
+/* Replaces whatever the mapping overlaps, with nothing if it has no module. False without memory. */
+MUST_USE bool space_map(struct space_editor *editor, struct space **space,
+			const struct mapping *mapping);

@@ -1,0 +1,287 @@
+#include "model/machine.h"
+
+#include <stdio.h>
+
+#include "base/cursor.h"
+#include "model/modules.h"
+
+#define RECENT_THREADS 256
+
+struct process {
+	struct space *space;
+	struct module *jit;
+};
+
+struct machine {
+	struct modules modules;
+	struct space_editor editor;
+	struct space *kernel;
+	struct u64_map threads, processes, cgroups;
+	struct thread *recent[RECENT_THREADS]; /* by the low bits of the tid */
+	VEC(struct task *) tasks;
+	struct interner names;
+	VEC(u32) namesakes; /* for each name */
+	struct arena arena;
+};
+
+static bool name_thread(struct machine *machine, struct thread *thread, i32 pid, i32 tid,
+			const char *name)
+{
+	u32 known = interner_add(&machine->names, name, strlen(name));
+	u32 number = (u32)machine->tasks.count;
+
+	if (known == NOT_INTERNED ||
+	    (known >= machine->namesakes.count && !vec_push(&machine->namesakes, number)))
+		return false;
+	struct task named = {pid, tid, machine->names.entries.items[known].text, number,
+			     machine->namesakes.items[known]};
+	const struct task *old = thread->task;
+	if (old && old->comm == named.comm && old->pid == pid)
+		return true;
+	struct task *task = arena_copy(&machine->arena, &named, sizeof named);
+	if (!task || !vec_push(&machine->tasks, task))
+		return false;
+	thread->task = task;
+	return true;
+}
+
+static struct process *get_process(struct machine *machine, i32 pid)
+{
+	struct map_entry *entry = u64_map_put(&machine->processes, (u32)pid);
+
+	if (entry && !entry->pointer)
+		entry->pointer = ARENA_NEW(&machine->arena, struct process);
+	return entry ? entry->pointer : NULL;
+}
+
+/* Replaces any thread that had the id. Without a name it gets perf's ":TID". */
+static struct thread *start_thread(struct machine *machine, i32 pid, i32 tid, const char *name)
+{
+	struct thread fresh = {.process = get_process(machine, pid), .parent_tid = -1, .named = name};
+	char made_up[16];
+
+	snprintf(made_up, sizeof made_up, ":%d", tid);
+	if (!fresh.process || !name_thread(machine, &fresh, pid, tid, name ? name : made_up))
+		return NULL;
+
+	struct map_entry *entry = u64_map_find(&machine->threads, (u32)tid);
+	struct thread *thread = entry ? entry->pointer : ARENA_NEW(&machine->arena, struct thread);
+	if (!thread || !(entry = u64_map_put(&machine->threads, (u32)tid)))
+		return NULL;
+	*thread = fresh;
+	return entry->pointer = thread;
+}
+
+const struct thread *machine_find_thread(const struct machine *machine, i32 tid)
+{
+	const struct map_entry *entry = u64_map_find(&machine->threads, (u32)tid);
+
+	return entry ? entry->pointer : NULL;
+}
+
+static NOINLINE struct thread *look_up_thread(struct machine *machine, i32 pid, i32 tid)
+{
+	const struct map_entry *entry = u64_map_find(&machine->threads, (u32)tid);
+	struct thread *thread = entry ? entry->pointer : NULL;
+
+	/* Where the process differs, the id was reused and the fork went unrecorded. */
+	if (!thread || (thread->task->pid != pid && pid != -1))
+		thread = start_thread(machine, pid, tid, tid == 0 && pid == 0 ? "swapper" : NULL);
+	return machine->recent[(u32)tid % RECENT_THREADS] = thread;
+}
+
+static struct thread *get_thread(struct machine *machine, i32 pid, i32 tid)
+{
+	struct thread *thread = machine->recent[(u32)tid % RECENT_THREADS];
+
+	if (likely(thread && thread->task->tid == tid && thread->task->pid == pid))
+		return thread;
+	return look_up_thread(machine, pid, tid);
+}
+
+bool machine_stamp(struct machine *machine, i32 pid, i32 tid, struct stamp *stamp)
+{
+	const struct thread *thread = get_thread(machine, pid, tid);
+
+	if (unlikely(!thread))
+		return false;
+	space_freeze(&machine->editor);
+	*stamp = (struct stamp){thread->task, thread->process->space, machine->kernel};
+	return true;
+}
+
+struct error *machine_create(const struct machine_options *options, struct machine **result)
+{
+	AUTO_DESTROY(machine) struct machine *machine = calloc(1, sizeof *machine);
+
+	TRY_ALLOC(machine);
+	modules_init(&machine->modules, options);
+	TRY_ALLOC(get_thread(machine, 0, 0));
+	TRY(machine_refresh(machine));
+	*result = TAKE(machine);
+	return NULL;
+}
+
+void machine_destroy(struct machine *machine)
+{
+	modules_deinit(&machine->modules);
+	arena_deinit(&machine->editor.arena);
+	u64_map_deinit(&machine->threads);
+	u64_map_deinit(&machine->processes);
+	u64_map_deinit(&machine->cgroups);
+	vec_deinit(&machine->tasks);
+	interner_deinit(&machine->names);
+	vec_deinit(&machine->namesakes);
+	arena_deinit(&machine->arena);
+	free(machine);
+}
+
+struct error *machine_refresh(struct machine *machine)
+{
+	return modules_refresh(&machine->modules);
+}
+
+static struct error *apply_mmap(struct machine *machine, const struct mmap_record *mmap)
+{
+	struct mapping mapping;
+
+	if (mmap->kernel) {
+		TRY(modules_map(&machine->modules, mmap, NULL, &mapping));
+		TRY_ALLOC(space_map(&machine->editor, &machine->kernel, &mapping));
+		return NULL;
+	}
+	struct process *process = get_process(machine, mmap->pid);
+	TRY_ALLOC(process);
+	TRY(modules_map(&machine->modules, mmap, &process->jit, &mapping));
+	TRY_ALLOC(space_map(&machine->editor, &process->space, &mapping));
+	return NULL;
+}
+
+static struct error *apply_kernel_symbol(struct machine *machine, const struct record *record)
+{
+	struct mapping mapping;
+
+	TRY(modules_map_kernel_symbol(&machine->modules, record, &mapping));
+	TRY_ALLOC(space_map(&machine->editor, &machine->kernel, &mapping));
+	return NULL;
+}
+
+static struct error *apply_comm(struct machine *machine, const struct comm_record *comm)
+{
+	struct thread *thread = get_thread(machine, comm->pid, comm->tid);
+
+	TRY_ALLOC(thread && name_thread(machine, thread, comm->pid, comm->tid, comm->name));
+	thread->named = true;
+	/* perf keeps the old program's maps, and so can name an address after the wrong binary. */
+	if (comm->exec)
+		*thread->process = (struct process){0};
+	return NULL;
+}
+
+static struct error *apply_fork(struct machine *machine, const struct task_record *fork)
+{
+	const struct thread *found = machine_find_thread(machine, fork->parent_tid);
+	struct thread parent = found && found->task->pid == fork->parent_pid ? *found : (struct thread){0};
+	struct thread *child =
+		start_thread(machine, fork->pid, fork->tid, parent.named ? parent.task->comm : NULL);
+
+	TRY_ALLOC(child);
+	child->parent_tid = fork->parent_tid;
+	if (fork->pid == fork->parent_pid || fork->pid != fork->tid || fork->synthesized)
+		return NULL;
+
+	const struct process *origin = get_process(machine, fork->parent_pid);
+	TRY_ALLOC(origin);
+	space_freeze(&machine->editor);
+	*child->process = (struct process){.space = origin->space};
+	return NULL;
+}
+
+static struct error *apply_cgroup(struct machine *machine, const struct record *record)
+{
+	struct cursor cursor = cursor_over(record->data, record->size);
+
+	cursor_take(&cursor, sizeof(struct perf_event_header));
+	u64 id = cursor_u64(&cursor);
+	const char *path = cursor_string(&cursor);
+	if (cursor.failed)
+		return NULL;
+	struct map_entry *entry = u64_map_put(&machine->cgroups, id);
+	TRY_ALLOC(entry && (entry->pointer = arena_strdup(&machine->arena, path)));
+	return NULL;
+}
+
+static struct error *skip_damaged(const struct machine *machine, const char *kind)
+{
+	note_warning(machine->modules.options.notes,
+		     "skipped a damaged %s record, so some names may be missing", kind);
+	return NULL;
+}
+
+struct error *machine_apply(struct machine *machine, const struct record *record)
+{
+	struct mmap_record mmap;
+	struct comm_record comm;
+	struct task_record task;
+
+	switch (record_type(record)) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return decode_mmap(record, &mmap) ? apply_mmap(machine, &mmap)
+						  : skip_damaged(machine, "map");
+	case PERF_RECORD_COMM:
+		return decode_comm(record, &comm) ? apply_comm(machine, &comm)
+						  : skip_damaged(machine, "thread name");
+	case PERF_RECORD_FORK:
+		return decode_task(record, &task) ? apply_fork(machine, &task)
+						  : skip_damaged(machine, "fork");
+	case PERF_RECORD_KSYMBOL:
+		return apply_kernel_symbol(machine, record);
+	case PERF_RECORD_CGROUP:
+		return apply_cgroup(machine, record);
+	default:
+		return NULL;
+	}
+}
+
+size_t machine_module_count(const struct machine *machine)
+{
+	return machine->modules.list.count;
+}
+
+struct module *machine_module(const struct machine *machine, size_t number)
+{
+	return machine->modules.list.items[number];
+}
+
+size_t machine_task_count(const struct machine *machine)
+{
+	return machine->tasks.count;
+}
+
+const struct task *machine_task(const struct machine *machine, size_t number)
+{
+	return machine->tasks.items[number];
+}
+
+size_t machine_thread_count(const struct machine *machine)
+{
+	return machine->threads.entries.count;
+}
+
+const struct thread *machine_thread(const struct machine *machine, size_t number)
+{
+	return machine->threads.entries.items[number].pointer;
+}
+
+const struct space *thread_space(const struct thread *thread)
+{
+	return thread->process->space;
+}
+
+const char *machine_cgroup(const struct machine *machine, u64 id)
+{
+	const struct map_entry *entry = u64_map_find(&machine->cgroups, id);
+
+	return entry ? entry->pointer : NULL;
+}

@@ -1,0 +1,30 @@
+/* The machine's modules: which one a map record means. For the thread that applies records. */
+#pragma once
+
+#include "base/table.h"
+#include "model/machine.h"
+
+struct modules {
+	struct machine_options options;
+	bool foreign;
+	VEC(struct module *) list;
+	struct table by_path;
+	struct table build_ids_by_path; /* over the recording's list, as far as it was taken in */
+	size_t attachments_seen;
+	struct arena arena;
+};
+
+void modules_init(struct modules *modules, const struct machine_options *options);
+void modules_deinit(struct modules *modules);
+
+/* Takes in the build-ids and attachments that the recording has gained since the last call. */
+MUST_USE struct error *modules_refresh(struct modules *modules);
+
+/* `jit` is the process's module for anonymous code, which is made when first needed. */
+MUST_USE struct error *modules_map(struct modules *modules, const struct mmap_record *mmap,
+				   struct module **jit, struct mapping *mapping);
+
+/* A KSYMBOL record. When it removes code, the mapping has no module. */
+MUST_USE struct error *modules_map_kernel_symbol(struct modules *modules,
+						 const struct record *record,
+						 struct mapping *mapping);

@@ -1,0 +1,325 @@
+#include "model/symbolizer.h"
+
+#include <inttypes.h>
+
+#include "base/pool.h"
+#include "base/table.h"
+#include "object/demangle.h"
+
+#define MOST_INLINED 256
+#define FEWEST_SITES ((size_t)1 << 12)
+#define MOST_SITES ((size_t)1 << 19) /* past this the cache starts over, to bound its memory */
+
+/* A function, under the name that the binary gives it, so that it is demangled only once. */
+struct known_function {
+	struct function function;
+	const char *spelling;
+};
+
+struct symbolizer {
+	struct symbolizer_options options;
+	pthread_mutex_t lock; /* for all below. Binaries are read without it */
+	VEC(const struct place *) places;
+	VEC(const struct frame *) frames;
+	VEC(const struct known_function *) functions;
+	struct table place_index, frame_index, function_index;
+	struct interner files;
+	struct buffer scratch;
+	struct arena arena;
+};
+
+/* What the binary says about an address, before any of it is interned. */
+struct finding {
+	struct module *module;
+	u64 offset;
+	bool kernel;
+	struct location location;
+	struct source_frame source[MOST_INLINED];
+	size_t source_count;
+};
+
+struct error *symbolizer_create(const struct symbolizer_options *options, struct symbolizer **result)
+{
+	struct symbolizer *symbolizer = malloc(sizeof *symbolizer);
+
+	TRY_ALLOC(symbolizer);
+	*symbolizer = (struct symbolizer){*options, PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+	*result = symbolizer;
+	return NULL;
+}
+
+void symbolizer_destroy(struct symbolizer *symbolizer)
+{
+	pthread_mutex_destroy(&symbolizer->lock);
+	vec_deinit(&symbolizer->places);
+	vec_deinit(&symbolizer->frames);
+	vec_deinit(&symbolizer->functions);
+	table_deinit(&symbolizer->place_index);
+	table_deinit(&symbolizer->frame_index);
+	table_deinit(&symbolizer->function_index);
+	interner_deinit(&symbolizer->files);
+	buffer_deinit(&symbolizer->scratch);
+	arena_deinit(&symbolizer->arena);
+	free(symbolizer);
+}
+
+static const char *display_name(struct symbolizer *symbolizer, const struct function *function,
+				const char *spelling)
+{
+	struct buffer *name = &symbolizer->scratch;
+
+	name->size = 0;
+	if (spelling && !symbolizer->options.mangled)
+		demangle(name, spelling);
+	else if (spelling)
+		buffer_add_text(name, spelling);
+	else if (function->module)
+		buffer_printf(name, "%s+%#" PRIx64, function->module->name, function->start);
+	else
+		buffer_add_text(name, "[unknown]");
+	return name->failed ? NULL : arena_text(&symbolizer->arena, name->data, name->size);
+}
+
+static bool is_function(const struct known_function *known, const struct function *wanted,
+			const char *spelling)
+{
+	const struct function *function = &known->function;
+
+	return function->module == wanted->module && function->start == wanted->start &&
+	       function->inlined == wanted->inlined && function->kernel == wanted->kernel &&
+	       (known->spelling == spelling ||
+		(known->spelling && spelling && same_text(known->spelling, spelling)));
+}
+
+/* `spelling` may be NULL, and otherwise outlives the symbolizer. */
+static const struct function *intern_function(struct symbolizer *symbolizer, struct function wanted,
+					      const char *spelling)
+{
+	u64 hash = hash_pair((uintptr_t)wanted.module,
+			     wanted.start || !spelling ? wanted.start : hash_text(spelling));
+
+	table_for_each_match (probe, &symbolizer->function_index, hash)
+		if (is_function(symbolizer->functions.items[probe.position], &wanted, spelling))
+			return &symbolizer->functions.items[probe.position]->function;
+
+	struct known_function *known = ARENA_NEW(&symbolizer->arena, struct known_function);
+	wanted.named = spelling != NULL;
+	wanted.name = display_name(symbolizer, &wanted, spelling);
+	if (!known || !wanted.name || !vec_push(&symbolizer->functions, known) ||
+	    !table_add(&symbolizer->function_index, hash, symbolizer->functions.count - 1))
+		return NULL;
+	*known = (struct known_function){wanted, spelling};
+	return &known->function;
+}
+
+static const struct frame *intern_frame(struct symbolizer *symbolizer,
+					const struct function *function,
+					const struct source_frame *source, u64 address)
+{
+	enum frame_detail detail = symbolizer->options.detail;
+	struct frame wanted = {function, .address = detail == DETAIL_ADDRESS ? address : 0};
+
+	if (!function)
+		return NULL;
+	if (detail != DETAIL_FUNCTION && source && source->file) {
+		wanted.line = source->line;
+		if (!(wanted.file = intern_text(&symbolizer->files, source->file)))
+			return NULL;
+	}
+	u64 hash = hash_pair((uintptr_t)function + wanted.address, (uintptr_t)wanted.file + wanted.line);
+	table_for_each_match (probe, &symbolizer->frame_index, hash) {
+		const struct frame *frame = symbolizer->frames.items[probe.position];
+		if (frame->function == function && frame->file == wanted.file &&
+		    frame->line == wanted.line && frame->address == wanted.address)
+			return frame;
+	}
+	wanted.number = (u32)symbolizer->frames.count;
+	const struct frame *frame = arena_copy(&symbolizer->arena, &wanted, sizeof wanted);
+	if (!frame || !vec_push(&symbolizer->frames, frame) ||
+	    !table_add(&symbolizer->frame_index, hash, wanted.number))
+		return NULL;
+	return frame;
+}
+
+static bool fill_frames(struct symbolizer *symbolizer, struct place *place,
+			const struct finding *finding)
+{
+	struct function inlined = {.module = place->module, .inlined = true, .kernel = finding->kernel};
+	const struct source_frame *source = finding->source_count ? finding->source : NULL;
+	const struct symbol *symbol = &finding->location.symbol;
+	const char *spelling = symbol->name;
+
+	for (size_t i = 0; symbolizer->options.inlines && i + 1 < finding->source_count; i++, source++) {
+		if (!source->function)
+			continue;
+		const struct function *function = intern_function(symbolizer, inlined, source->function);
+		if (!(place->frames[place->frame_count++] =
+			      intern_frame(symbolizer, function, source, place->address)))
+			return false;
+	}
+	struct function holder = {.module = place->module, .start = symbol->start,
+				  .size = symbol->size, .kernel = finding->kernel};
+	const struct function *function = intern_function(symbolizer, holder, spelling);
+	return (place->frames[place->frame_count++] =
+			intern_frame(symbolizer, function, source, place->address));
+}
+
+static u64 place_hash(const struct finding *finding)
+{
+	return hash_pair((uintptr_t)finding->module, finding->offset);
+}
+
+static const struct place *find_place(const struct symbolizer *symbolizer,
+				      const struct finding *finding, u64 time)
+{
+	table_for_each_match (probe, &symbolizer->place_index, place_hash(finding)) {
+		const struct place *place = symbolizer->places.items[probe.position];
+		if (place->module == finding->module && place->offset == finding->offset &&
+		    place->since <= time && (time < place->until || place->until == UINT64_MAX) &&
+		    place_function(place)->kernel == finding->kernel)
+			return place;
+	}
+	return NULL;
+}
+
+static const struct place *add_place(struct symbolizer *symbolizer, const struct finding *finding)
+{
+	const struct location *location = &finding->location;
+	size_t most = symbolizer->options.inlines ? MAX(finding->source_count, 1) : 1;
+	struct place *place =
+		arena_alloc(&symbolizer->arena, sizeof *place + most * sizeof *place->frames);
+
+	if (!place)
+		return NULL;
+	*place = (struct place){
+		.module = finding->module,
+		.offset = finding->offset,
+		.address = location->address,
+		.since = location->since,
+		.until = location->until,
+		.nameless = location->nameless,
+		.number = (u32)symbolizer->places.count,
+	};
+	return fill_frames(symbolizer, place, finding) && vec_push(&symbolizer->places, place) ? place
+											      : NULL;
+}
+
+static void investigate(const struct symbolizer_options *options, struct finding *finding, u64 time)
+{
+	struct location *location = &finding->location;
+
+	if (finding->module && !options->nameless)
+		*location = module_locate(finding->module, finding->offset, time);
+	else
+		*location = (struct location){
+			.address = finding->offset,
+			.nameless = options->nameless ? NAMED : NAMELESS_NO_MAP,
+			.until = UINT64_MAX,
+		};
+	finding->source_count = 0;
+	if (location->binary && (options->inlines || options->detail != DETAIL_FUNCTION))
+		finding->source_count = binary_source_at(location->binary, location->address,
+							 finding->source, MOST_INLINED);
+}
+
+static const struct place *place_at(struct symbolizer *symbolizer, const struct space *space,
+				    u64 address, bool kernel, u64 time)
+{
+	const struct mapping *mapping = space_find(space, address);
+	const struct place *place;
+	struct finding finding;
+
+	finding.module = mapping ? mapping->module : NULL;
+	finding.offset = mapping ? address - mapping->start + mapping->offset : address;
+	finding.kernel = kernel;
+	{
+		LOCK_SCOPE(&symbolizer->lock);
+		if ((place = find_place(symbolizer, &finding, time)))
+			return place;
+	}
+	investigate(&symbolizer->options, &finding, time);
+
+	LOCK_SCOPE(&symbolizer->lock);
+	if ((place = find_place(symbolizer, &finding, time)))
+		return place; /* another thread was faster */
+	place = add_place(symbolizer, &finding);
+	return place && table_add(&symbolizer->place_index, place_hash(&finding), place->number) ? place
+												 : NULL;
+}
+
+const struct place *symbolizer_label(struct symbolizer *symbolizer, const char *text)
+{
+	LOCK_SCOPE(&symbolizer->lock);
+	struct finding finding = {.location.until = UINT64_MAX};
+
+	finding.location.symbol.name = intern_text(&symbolizer->files, text);
+	return finding.location.symbol.name ? add_place(symbolizer, &finding) : NULL;
+}
+
+size_t symbolizer_frame_count(struct symbolizer *symbolizer)
+{
+	LOCK_SCOPE(&symbolizer->lock);
+	return symbolizer->frames.count;
+}
+
+const struct frame *symbolizer_frame(struct symbolizer *symbolizer, u32 number)
+{
+	LOCK_SCOPE(&symbolizer->lock);
+	return symbolizer->frames.items[number];
+}
+
+void site_cache_deinit(struct site_cache *cache)
+{
+	free(cache->slots);
+	*cache = (struct site_cache){0};
+}
+
+static const struct site *keep_site(struct site_cache *cache, const struct site *site)
+{
+	size_t at = site_hash(site->space, site->address);
+
+	while (cache->slots[at & cache->mask].place)
+		at++;
+	cache->count++;
+	return memcpy(&cache->slots[at & cache->mask], site, sizeof *site);
+}
+
+static bool make_room(struct site_cache *cache)
+{
+	size_t old_size = cache->slots ? cache->mask + 1 : 0;
+	size_t size = MIN(MAX(2 * old_size, FEWEST_SITES), MOST_SITES);
+	AUTO_FREE struct site *slots = calloc(size, sizeof *slots);
+
+	if (!slots)
+		return false;
+	SWAP(slots, cache->slots);
+	cache->mask = size - 1;
+	cache->count = 0;
+	for (size_t i = 0; size > old_size && i < old_size; i++)
+		if (slots[i].place)
+			keep_site(cache, &slots[i]);
+	return true;
+}
+
+const struct site *site_resolve(struct site_cache *cache, const struct space *space, u64 address,
+				bool kernel, u64 time)
+{
+	const struct place *place = place_at(cache->symbolizer, space, address, kernel, time);
+
+	if (!place)
+		return NULL;
+	cache->passing = (struct site){
+		.space = space,
+		.address = address,
+		.place = place,
+		.frame = place->frames[0]->number,
+		.frame_count = (u16)place->frame_count,
+		.nameless = place->nameless != NAMED,
+		.kernel = kernel,
+	};
+	if (place->since || place->until != UINT64_MAX)
+		return &cache->passing;
+	if (cache->count >= cache->mask / 2 && !make_room(cache))
+		return NULL;
+	return keep_site(cache, &cache->passing);
+}

@@ -1,0 +1,71 @@
+/* Names each distinct address once. Any number of threads may ask, each through its own cache. */
+#pragma once
+
+#include "base/hash.h"
+#include "model/frame.h"
+#include "model/space.h"
+
+struct symbolizer;
+
+struct symbolizer_options {
+	enum frame_detail detail;
+	bool inlines; /* without them, a frame's line is that of the innermost inlined call */
+	bool mangled; /* leave names as the linker spells them */
+	bool nameless; /* open no binary: only modules and offsets are wanted */
+};
+
+MUST_USE struct error *symbolizer_create(const struct symbolizer_options *options,
+					 struct symbolizer **symbolizer);
+/* Frees every place, frame and function. */
+void symbolizer_destroy(struct symbolizer *symbolizer);
+DEFINE_DESTROY(symbolizer)
+
+/* A place that stands for no address, such as "[stack unavailable]". NULL without memory. */
+const struct place *symbolizer_label(struct symbolizer *symbolizer, const char *text);
+
+/* Frames are numbered from 0 in the order that they were met, which differs from run to run. */
+size_t symbolizer_frame_count(struct symbolizer *symbolizer);
+const struct frame *symbolizer_frame(struct symbolizer *symbolizer, u32 number);
+
+/* A cached place. It repeats what the hottest loops need, to save them two cache misses. */
+struct site {
+	const struct space *space;
+	u64 address;
+	const struct place *place; /* NULL in a free slot */
+	u32 frame;		   /* the number of the innermost */
+	u16 frame_count;
+	bool nameless, kernel;
+};
+
+/* One thread's cache. Set `symbolizer` and leave the rest zero. */
+struct site_cache {
+	struct symbolizer *symbolizer;
+	struct site *slots;
+	size_t mask, count;
+	struct site passing; /* an answer that holds only for a time */
+};
+
+void site_cache_deinit(struct site_cache *cache);
+
+const struct site *site_resolve(struct site_cache *cache, const struct space *space, u64 address,
+				bool kernel, u64 time);
+
+static inline size_t site_hash(const struct space *space, u64 address)
+{
+	return (address + ((uintptr_t)space << 17)) * 0x9e3779b97f4a7c15 >> 36;
+}
+
+/* What lay at a run-time address. Valid until the next call, and NULL without memory. */
+static inline const struct site *site_find(struct site_cache *cache, const struct space *space,
+					   u64 address, bool kernel, u64 time)
+{
+	for (size_t at = site_hash(space, address); likely(cache->slots); at++) {
+		const struct site *site = &cache->slots[at & cache->mask];
+
+		if (unlikely(!site->place))
+			break;
+		if (likely(site->address == address && site->space == space && site->kernel == kernel))
+			return site;
+	}
+	return site_resolve(cache, space, address, kernel, time);
+}
