@@ -20,6 +20,16 @@ MUST_USE struct error *pool_for(unsigned jobs, size_t count, pool_task *task, vo
 /* Starts a thread that takes no signals, which stay with the program's own threads. */
 MUST_USE struct error *thread_start(pthread_t *thread, void *(*body)(void *), void *argument);
 
+/* For the body of a loop that waits for another thread. */
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("yield");
+#endif
+}
+
 /* Holds a mutex until the end of the scope. */
 #define LOCK_SCOPE(mutex)    \
 	AUTO(unlock_pointee) \

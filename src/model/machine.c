@@ -173,8 +173,10 @@ static struct error *apply_comm(struct machine *machine, const struct comm_recor
 	TRY_ALLOC(thread && name_thread(machine, thread, comm->pid, comm->tid, comm->name));
 	thread->named = true;
 	/* perf keeps the old program's maps, and so can name an address after the wrong binary. */
-	if (comm->exec)
+	if (comm->exec) {
 		*thread->process = (struct process){0};
+		thread->exited = false; /* a thread that calls exec takes the dead leader's id */
+	}
 	return NULL;
 }
 
@@ -194,6 +196,16 @@ static struct error *apply_fork(struct machine *machine, const struct task_recor
 	TRY_ALLOC(origin);
 	space_freeze(&machine->editor);
 	*child->process = (struct process){.space = origin->space};
+	return NULL;
+}
+
+/* The thread stays, since samples of its last moments may follow. */
+static struct error *apply_exit(struct machine *machine, const struct task_record *exit)
+{
+	struct thread *thread = get_thread(machine, exit->pid, exit->tid);
+
+	TRY_ALLOC(thread);
+	thread->exited = true;
 	return NULL;
 }
 
@@ -235,6 +247,8 @@ struct error *machine_apply(struct machine *machine, const struct record *record
 	case PERF_RECORD_FORK:
 		return decode_task(record, &task) ? apply_fork(machine, &task)
 						  : skip_damaged(machine, "fork");
+	case PERF_RECORD_EXIT:
+		return decode_task(record, &task) ? apply_exit(machine, &task) : skip_damaged(machine, "exit");
 	case PERF_RECORD_KSYMBOL:
 		return apply_kernel_symbol(machine, record);
 	case PERF_RECORD_CGROUP:

@@ -30,6 +30,7 @@ struct thread {
 	struct process *process;
 	i32 parent_tid; /* of the thread that started it; -1 when unknown */
 	bool named;	/* by a record */
+	bool exited;
 };
 
 struct machine;

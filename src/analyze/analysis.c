@@ -1,0 +1,63 @@
+#include "analyze/analysis.h"
+
+#include <sys/stat.h>
+
+#include "base/pool.h"
+
+/* When the recording ended at the latest, or 0 for a stream. */
+static u64 recorded_at(const struct reader *reader)
+{
+	struct stat status;
+
+	if (stat(reader_name(reader), &status) != 0 || S_ISFIFO(status.st_mode))
+		return 0;
+	return (u64)status.st_mtime;
+}
+
+struct error *analysis_open(const struct analysis_options *options, struct analysis **result)
+{
+	AUTO_DESTROY(analysis) struct analysis *analysis = calloc(1, sizeof *analysis);
+
+	TRY_ALLOC(analysis);
+	analysis->options = *options;
+	analysis->options.jobs = pool_jobs(options->jobs);
+	analysis->options.finder.notes = options->notes;
+
+	struct reader_options reading = {.jobs = analysis->options.jobs, .notes = options->notes};
+	TRY(reader_open(options->input, &reading, &analysis->reader));
+	analysis->recording = reader_recording(analysis->reader);
+	TRY(filter_init(&analysis->filter, &analysis->options.filter, analysis->recording));
+	TRY(finder_create(&analysis->options.finder, &analysis->finder));
+
+	struct machine_options modelling = {
+		.recording = analysis->recording,
+		.finder = analysis->finder,
+		.recorded_at = recorded_at(analysis->reader),
+		.notes = options->notes,
+	};
+	TRY(machine_create(&modelling, &analysis->machine));
+	*result = TAKE(analysis);
+	return NULL;
+}
+
+void analysis_destroy(struct analysis *analysis)
+{
+	vec_for_each (stage, &analysis->stages)
+		(*stage)->destroy(*stage);
+	vec_deinit(&analysis->stages);
+	account_deinit(&analysis->account);
+	filter_deinit(&analysis->filter);
+	symbolizer_destroy_pointee(&analysis->symbolizer);
+	machine_destroy_pointee(&analysis->machine);
+	finder_destroy_pointee(&analysis->finder);
+	reader_destroy_pointee(&analysis->reader);
+	free(analysis);
+}
+
+struct error *analysis_add_stage(struct analysis *analysis, struct stage *stage)
+{
+	if (vec_push(&analysis->stages, stage))
+		return NULL;
+	stage->destroy(stage);
+	return error_no_memory();
+}

@@ -1,0 +1,57 @@
+/*
+ * An open recording with all that reading it takes. Every view starts here, and then either visits
+ * the samples one by one (scan.h) or has them boiled down to a profile (aggregate.h).
+ */
+#pragma once
+
+#include "analyze/account.h"
+#include "analyze/feed.h"
+#include "analyze/filter.h"
+#include "model/symbolizer.h"
+#include "perfdata/reader.h"
+
+/* Zeros give the defaults. */
+struct analysis_options {
+	const char *input; /* as for reader_open() */
+	unsigned jobs;
+	struct finder_options finder;
+	struct filter_options filter;
+	bool no_inline, no_demangle;
+	unsigned max_stack;
+	enum view view;
+	const struct notes *notes;
+};
+
+/* Read its fields freely. Names, and so profiles, live as long as it does. */
+struct analysis {
+	struct analysis_options options; /* its strings and lists stay the caller's */
+	struct reader *reader;
+	const struct recording *recording;
+	struct finder *finder;
+	struct machine *machine;
+	struct symbolizer *symbolizer; /* from the start of the scan */
+	struct filter filter;
+	VEC(struct stage *) stages;
+	struct account account; /* whole once the scan has ended */
+};
+
+MUST_USE struct error *analysis_open(const struct analysis_options *options,
+				     struct analysis **analysis);
+void analysis_destroy(struct analysis *analysis);
+DEFINE_DESTROY(analysis)
+
+/* Takes the stage over, also on failure. Stages run in the order that they were added. */
+MUST_USE struct error *analysis_add_stage(struct analysis *analysis, struct stage *stage);
+
+/* Whether the event's samples have a callchain, or a stack copy to make one from. */
+static inline bool event_has_stacks(const struct event *event)
+{
+	return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+}
+
+static inline bool event_counts_time(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE &&
+	       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+		event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}

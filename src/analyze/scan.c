@@ -1,0 +1,248 @@
+#include "analyze/scan.h"
+
+#include "analyze/quality.h"
+#include "base/pool.h"
+
+/* A turn is shorter than a sleep and a wake-up, so a worker tries this often before it sleeps. */
+#define SPINS 20000
+
+struct scan {
+	struct analysis *analysis;
+	const struct visitor *visitor;
+	bool wants_all; /* someone looks at records that are no samples */
+
+	pthread_mutex_t reading; /* for the serial pass and these fields */
+	u64 batches;
+	bool ended;
+	u64 lost[LOSS_KINDS];
+
+	pthread_mutex_t writing;
+	pthread_cond_t turn_changed;
+	_Atomic u64 turn; /* the batch whose text is next */
+	atomic_bool failed;
+};
+
+struct worker {
+	struct batch batch;
+	u64 batch_number;
+	struct feed feed;
+	struct resolver resolver;
+	struct visit visit;
+};
+
+static void count_losses(struct scan *scan, const struct record *record)
+{
+	u64 count;
+
+	switch (record_type(record)) {
+	case PERF_RECORD_LOST:
+		scan->lost[LOSS_RING] += decode_lost(record, &count) ? count : 0;
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		scan->lost[LOSS_HARDWARE] += decode_lost(record, &count) ? count : 0;
+		break;
+	case PERF_RECORD_THROTTLE:
+		scan->analysis->account.throttles++;
+		break;
+	default:
+		break;
+	}
+}
+
+static struct error *take_other(struct scan *scan, const struct record *record, struct feed *feed)
+{
+	struct analysis *analysis = scan->analysis;
+	struct item item = {.record = *record};
+	struct sample_id id;
+
+	count_losses(scan, record);
+	TRY(machine_apply(analysis->machine, record));
+	if (!scan->wants_all)
+		return NULL;
+	if (record_type(record) < RECORD_ATTR && record->event < analysis->recording->events.count &&
+	    decode_sample_id(record, analysis->recording->events.items[record->event], &id) &&
+	    id.tid != -1)
+		TRY_ALLOC(machine_stamp(analysis->machine, id.pid, id.tid, &item.stamp));
+	feed->items.items[feed->items.count++] = item;
+	return NULL;
+}
+
+static struct error *stamp_batch(struct scan *scan, const struct batch *batch, struct feed *feed)
+{
+	struct analysis *analysis = scan->analysis;
+
+	TRY(machine_refresh(analysis->machine));
+	TRY_ALLOC(vec_reserve(&feed->items, batch->records.count));
+	vec_for_each (record, &batch->records) {
+		if (unlikely(record_type(record) != PERF_RECORD_SAMPLE)) {
+			TRY(take_other(scan, record, feed));
+			continue;
+		}
+		struct item *item = &feed->items.items[feed->items.count++];
+		i32 pid, tid;
+
+		*item = (struct item){.record = *record, .is_sample = true};
+		sample_task(record, analysis->recording->events.items[record->event], &pid, &tid);
+		TRY_ALLOC(machine_stamp(analysis->machine, pid, tid, &item->stamp));
+	}
+	vec_for_each (stage, &analysis->stages)
+		TRY((*stage)->run(*stage, feed));
+	return NULL;
+}
+
+static pthread_mutex_t *lock_soon(pthread_mutex_t *mutex)
+{
+	for (int spins = 0; spins < SPINS; spins++) {
+		if (pthread_mutex_trylock(mutex) == 0)
+			return mutex;
+		cpu_relax();
+	}
+	return lock_mutex(mutex);
+}
+
+/* The serial pass. `taken` is false once another worker has met the end. */
+static struct error *take_batch(struct scan *scan, struct worker *worker, bool *taken)
+{
+	AUTO(unlock_pointee) __attribute__((unused)) pthread_mutex_t *held = lock_soon(&scan->reading);
+	struct analysis *analysis = scan->analysis;
+	u64 done, total;
+
+	*taken = !scan->ended && !scan->failed;
+	if (!*taken)
+		return NULL;
+	scan->ended = true; /* unless all goes well */
+	TRY(reader_next(analysis->reader, &worker->batch));
+	worker->batch_number = scan->batches++;
+	worker->feed.last = !worker->batch.records.count;
+	TRY(stamp_batch(scan, &worker->batch, &worker->feed));
+	scan->ended = worker->feed.last;
+
+	reader_progress(analysis->reader, &done, &total);
+	if (total)
+		note_progress(analysis->options.notes, "reading", done, total);
+	return NULL;
+}
+
+static struct error *visit_feed(const struct visitor *visitor, struct worker *worker)
+{
+	struct hit hit;
+
+	vec_for_each (item, &worker->feed.items) {
+		if (unlikely(item->dropped))
+			continue;
+		if (unlikely(!item->is_sample)) {
+			if (visitor->record)
+				TRY(visitor->record(&worker->visit, item));
+		} else if (visitor->sample) {
+			TRY(resolver_resolve(&worker->resolver, item, &hit));
+			if (hit.item && (!hit.hidden || visitor->hidden))
+				TRY(visitor->sample(&worker->visit, &hit));
+		} else {
+			worker->resolver.account.samples++;
+		}
+	}
+	return NULL;
+}
+
+static void announce(struct scan *scan)
+{
+	LOCK_SCOPE(&scan->writing);
+	pthread_cond_broadcast(&scan->turn_changed);
+}
+
+static struct error *write_in_turn(struct scan *scan, struct worker *worker)
+{
+	for (int spins = 0; spins < SPINS && scan->turn != worker->batch_number; spins++)
+		cpu_relax();
+	{
+		LOCK_SCOPE(&scan->writing);
+		while (scan->turn != worker->batch_number && !scan->failed)
+			pthread_cond_wait(&scan->turn_changed, &scan->writing);
+	}
+	if (scan->failed)
+		return NULL;
+	/* The text may go to the terminal that shows the progress. */
+	if (worker->visit.out.size && isatty(scan->visitor->fd))
+		note_progress(scan->analysis->options.notes, NULL, 0, 0);
+	TRY(buffer_flush(&worker->visit.out, scan->visitor->fd));
+	scan->turn++;
+	announce(scan);
+	return NULL;
+}
+
+static struct error *go_round(struct scan *scan, struct worker *worker)
+{
+	for (;;) {
+		bool taken;
+
+		worker->feed.items.count = 0;
+		arena_deinit(&worker->feed.arena);
+		TRY(take_batch(scan, worker, &taken));
+		if (!taken)
+			return NULL;
+		TRY(visit_feed(scan->visitor, worker));
+		if (scan->visitor->fd)
+			TRY(write_in_turn(scan, worker));
+	}
+}
+
+static struct error *work(void *context, size_t index, unsigned number)
+{
+	struct scan *scan = context;
+	struct worker worker = {
+		.resolver = {.analysis = scan->analysis, .callers = scan->visitor->callers},
+		.visit = {scan->visitor->context, (unsigned)index, &worker.resolver},
+	};
+	struct error *error = go_round(scan, &worker);
+
+	if (error) {
+		scan->failed = true;
+		announce(scan);
+	}
+	LOCK_SCOPE(&scan->reading);
+	if (!account_merge(&scan->analysis->account, &worker.resolver.account))
+		error = error_first(error, error_no_memory());
+	reader_release(scan->analysis->reader, &worker.batch);
+	vec_deinit(&worker.feed.items);
+	arena_deinit(&worker.feed.arena);
+	resolver_deinit(&worker.resolver);
+	buffer_deinit(&worker.visit.out);
+	return error;
+}
+
+static struct error *settle_losses(struct scan *scan)
+{
+	/* At its end, perf repeats in LOST_SAMPLES records what the LOST records have said. */
+	scan->lost[LOSS_HARDWARE] -= MIN(scan->lost[LOSS_HARDWARE], scan->lost[LOSS_RING]);
+	for (unsigned cause = 0; cause < LOSS_KINDS; cause++)
+		TRY_ALLOC(account_add(&scan->analysis->account,
+				      (struct shortfall){FLAW_LOST, cause, NULL, scan->lost[cause]}));
+	return NULL;
+}
+
+struct error *analysis_scan(struct analysis *analysis, const struct visitor *visitor)
+{
+	const struct analysis_options *options = &analysis->options;
+	unsigned jobs = visitor->in_order ? 1 : options->jobs;
+	struct symbolizer_options naming = {
+		.detail = visitor->detail,
+		.inlines = visitor->inlines && !options->no_inline,
+		.mangled = options->no_demangle,
+		.nameless = visitor->nameless,
+	};
+	struct scan scan = {
+		.analysis = analysis,
+		.visitor = visitor,
+		.wants_all = visitor->record || analysis->stages.count,
+		.reading = PTHREAD_MUTEX_INITIALIZER,
+		.writing = PTHREAD_MUTEX_INITIALIZER,
+		.turn_changed = PTHREAD_COND_INITIALIZER,
+	};
+
+	TRY(symbolizer_create(&naming, &analysis->symbolizer));
+	struct error *error = pool_for(jobs, jobs, work, &scan);
+	note_progress(options->notes, NULL, 0, 0);
+	TRY(error);
+	TRY(settle_losses(&scan));
+	return visitor->quiet ? NULL : quality_warn(analysis);
+}

@@ -1,0 +1,42 @@
+/*
+ * The one pass over a recording.
+ *
+ * Every worker goes round the same loop. Under a lock it takes the next batch of records, applies
+ * their map changes, stamps their samples and runs the stages: that much must happen in time order.
+ * Without the lock it then decodes, unwinds and names the samples and hands them to the visitor.
+ *
+ *	worker 0:  [stamp 0][  visit 0  ][write 0][stamp 2][  visit 2  ]
+ *	worker 1:           [stamp 1][  visit 1  ][write 1][stamp 3] ...
+ *
+ * Text is written in the order of the batches, so it is the same at any number of workers.
+ */
+#pragma once
+
+#include "analyze/hit.h"
+
+/* What the visitor gets besides the hit. */
+struct visit {
+	void *context;
+	unsigned worker; /* below analysis->options.jobs */
+	struct resolver *resolver;
+	struct buffer out; /* append text here */
+};
+
+struct visitor {
+	/* Either may be NULL. Without `sample` nothing is named, which suits a scan for its stages. */
+	struct error *(*sample)(struct visit *visit, const struct hit *hit);
+	struct error *(*record)(struct visit *visit, const struct item *item); /* all the others */
+	void *context;
+	int fd; /* takes the text; 0 when there is none */
+
+	enum frame_detail detail;
+	bool callers;  /* follow callchains */
+	bool inlines;  /* unless the analysis has them off */
+	bool nameless; /* only addresses and modules are wanted */
+	bool hidden;   /* also visit the samples that filters hide */
+	bool in_order; /* use one worker, which sees everything in time order */
+	bool quiet;    /* leave the warnings about the profile's quality to the caller */
+};
+
+/* Can be done once for each analysis. */
+MUST_USE struct error *analysis_scan(struct analysis *analysis, const struct visitor *visitor);
