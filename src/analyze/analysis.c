@@ -1,17 +1,20 @@
 #include "analyze/analysis.h"
 
-#include <sys/stat.h>
-
+#include "analyze/groups.h"
 #include "base/pool.h"
+#include "perfdata/features.h"
 
-/* When the recording ended at the latest, or 0 for a stream. */
+/* When the recording was made, in seconds since the epoch. */
 static u64 recorded_at(const struct reader *reader)
 {
-	struct stat status;
+	const struct recording *recording = reader_recording(reader);
+	struct clock_reference reference;
+	u64 first, last;
 
-	if (stat(reader_name(reader), &status) != 0 || S_ISFIFO(status.st_mode))
-		return 0;
-	return (u64)status.st_mtime;
+	if (recording_clock_reference(recording, &reference) &&
+	    recording_sample_times(recording, &first, &last) && last >= reference.clock_ns)
+		return (reference.wall_ns + (last - reference.clock_ns)) / NS_PER_SECOND + 1;
+	return (u64)reader_file_facts(reader).modified;
 }
 
 struct error *analysis_open(const struct analysis_options *options, struct analysis **result)
@@ -36,6 +39,7 @@ struct error *analysis_open(const struct analysis_options *options, struct analy
 		.notes = options->notes,
 	};
 	TRY(machine_create(&modelling, &analysis->machine));
+	TRY(groups_add_stage(analysis));
 	*result = TAKE(analysis);
 	return NULL;
 }
@@ -45,7 +49,7 @@ void analysis_destroy(struct analysis *analysis)
 	vec_for_each (stage, &analysis->stages)
 		(*stage)->destroy(*stage);
 	vec_deinit(&analysis->stages);
-	account_deinit(&analysis->account);
+	ledger_deinit(&analysis->ledger);
 	filter_deinit(&analysis->filter);
 	symbolizer_destroy_pointee(&analysis->symbolizer);
 	machine_destroy_pointee(&analysis->machine);

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "analyze/account.h"
 #include "analyze/feed.h"
 #include "analyze/filter.h"
+#include "analyze/ledger.h"
 #include "model/symbolizer.h"
 #include "perfdata/reader.h"
 
@@ -19,6 +19,7 @@ struct analysis_options {
 	bool no_inline, no_demangle;
 	unsigned max_stack;
 	enum view view;
+	const char *event; /* for views that show one; NULL for the first with samples */
 	const struct notes *notes;
 };
 
@@ -32,7 +33,10 @@ struct analysis {
 	struct symbolizer *symbolizer; /* from the start of the scan */
 	struct filter filter;
 	VEC(struct stage *) stages;
-	struct account account; /* whole once the scan has ended */
+
+	/* These are whole once the scan has ended. */
+	struct ledger ledger;
+	u64 first_time, last_time; /* of the records that have a time */
 };
 
 MUST_USE struct error *analysis_open(const struct analysis_options *options,

@@ -1,8 +1,7 @@
 #include "analyze/filter.h"
 
-#include <stdio.h>
-
 #include "base/file.h"
+#include "perfdata/features.h"
 
 #define FILE_PREFIX "file://"
 
@@ -45,7 +44,8 @@ static struct error *parse_seconds(char *text, struct time_range *range)
 }
 
 /* "10%/2" is the second tenth, "10%" the first, and "5%-20%" what it says. */
-static struct error *parse_percent(const char *text, struct time_range whole, struct time_range *range)
+static struct error *parse_percent(const char *text, struct time_range whole,
+				   struct time_range *range)
 {
 	char *end;
 	double from = strtod(text, &end), to = -1;
@@ -79,9 +79,11 @@ static struct error *add_times(struct filter *filter, const struct recording *re
 
 	TRY_ALLOC(text);
 	if (shares && !recording_sample_times(recording, &whole.first, &whole.last))
-		return error_hint(error_new("the recording does not say when its samples start and end"),
-				  "give the times in seconds, as 'perch script' prints them");
-	for (char *next = text, *word; (word = strtok_r(next, shares ? ", " : " ", &rest)); next = NULL) {
+		return error_hint(
+			error_new("the recording does not say when its samples start and end"),
+			"give the times in seconds, as 'perch script' prints them");
+	for (char *next = text, *word; (word = strtok_r(next, shares ? ", " : " ", &rest));
+	     next = NULL) {
 		TRY(shares ? parse_percent(word, whole, &range) : parse_seconds(word, &range));
 		TRY_ALLOC(vec_push(&filter->times, range));
 	}
@@ -99,9 +101,10 @@ struct error *filter_init(struct filter *filter, const struct filter_options *op
 		TRY(error_wrap(add_times(filter, recording), "--time"));
 	vec_for_each (event, &recording->events)
 		if (options->cpus.count && !((*event)->attr.sample_type & PERF_SAMPLE_CPU))
-			return error_hint(error_new("--cpu: the samples of %s do not name their CPU",
-						    (*event)->name),
-					  "record with --sample-cpu");
+			return error_hint(
+				error_new("--cpu: the samples of %s do not name their CPU",
+					  (*event)->name),
+				"record with --sample-cpu");
 	filter->narrows = filter->times.count || options->cpus.count;
 	filter->hides = options->comms || options->dsos || options->symbols ||
 			options->pids.count || options->tids.count;
@@ -132,8 +135,8 @@ bool filter_covers(const struct filter *filter, u64 time, i32 cpu)
 
 bool filter_shows_task(const struct filter *filter, const struct task *task)
 {
-	return lists(&filter->options->pids, task->pid) && lists(&filter->options->tids, task->tid) &&
-	       allows(&filter->comms, task->comm);
+	return lists(&filter->options->pids, task->pid) &&
+	       lists(&filter->options->tids, task->tid) && allows(&filter->comms, task->comm);
 }
 
 bool filter_shows_place(const struct filter *filter, const struct place *place)

@@ -8,7 +8,7 @@ void resolver_deinit(struct resolver *resolver)
 {
 	site_cache_deinit(&resolver->sites);
 	walker_destroy_pointee(&resolver->walker);
-	account_deinit(&resolver->account);
+	ledger_deinit(&resolver->ledger);
 	vec_deinit(&resolver->steps);
 	vec_deinit(&resolver->frames);
 }
@@ -24,7 +24,8 @@ const struct place *resolver_place(struct resolver *resolver, const struct item 
 {
 	resolver->sites.symbolizer = resolver->analysis->symbolizer;
 
-	bool kernel = !space_find(item->stamp.user, address) && space_find(item->stamp.kernel, address);
+	bool kernel =
+		!space_find(item->stamp.user, address) && space_find(item->stamp.kernel, address);
 	const struct site *site = site_at(resolver, item, address, kernel);
 	return site ? site->place : NULL;
 }
@@ -36,8 +37,8 @@ static NOINLINE bool add_uncommon_frames(struct resolver *resolver, const struct
 	for (u32 i = 0; i < place->frame_count; i++)
 		resolver->frames.items[resolver->frames.count++] = place->frames[i]->number;
 	return place->nameless == NAMED ||
-	       account_add(&resolver->account,
-			   (struct shortfall){FLAW_UNNAMED, place->nameless, place->module, 1});
+	       ledger_add(&resolver->ledger,
+			  (struct shortfall){FLAW_UNNAMED, place->nameless, place->module, 1});
 }
 
 static inline bool add_frames(struct resolver *resolver, const struct site *site)
@@ -113,12 +114,12 @@ static struct error *resolve_chain(struct resolver *resolver, struct hit *hit)
 	if (!hit->cut && !unwound &&
 	    count == (attr->sample_max_stack ? attr->sample_max_stack : KERNEL_DEPTH_LIMIT))
 		hit->cut = STACK_CUT_DEPTH;
-	resolver->account.stacks++;
+	resolver->ledger.stacks++;
 	/* A cut that the user asked for is no flaw of the recording. */
 	if (hit->cut && (!count || count != resolver->analysis->options.max_stack)) {
 		const struct module *module = count ? hit->steps[count - 1].place->module : NULL;
-		TRY_ALLOC(account_add(&resolver->account,
-				      (struct shortfall){FLAW_TRUNCATED, hit->cut, module, 1}));
+		TRY_ALLOC(ledger_add(&resolver->ledger,
+				     (struct shortfall){FLAW_TRUNCATED, hit->cut, module, 1}));
 	}
 	return NULL;
 }
@@ -142,7 +143,8 @@ static struct error *resolve_stack(struct resolver *resolver, struct hit *hit)
 	if (unlikely(made && made->label))
 		return resolve_label(resolver, hit, made->label);
 	if (likely(sample->ip) || !stacked) {
-		const struct site *site = site_at(resolver, hit->item, sample->ip, in_kernel(sample));
+		const struct site *site =
+			site_at(resolver, hit->item, sample->ip, in_kernel(sample));
 		TRY_ALLOC(site && add_frames(resolver, site));
 		hit->place = site->place;
 	}
@@ -180,11 +182,11 @@ struct error *resolver_resolve(struct resolver *resolver, const struct item *ite
 	hit->item = NULL;
 	hit->event = analysis->recording->events.items[item->record.event];
 	if (unlikely(!item_sample(item, hit->event, &hit->sample))) {
-		TRY_ALLOC(account_add(&resolver->account,
-				      (struct shortfall){FLAW_LOST, LOSS_DAMAGED, NULL, 1}));
+		TRY_ALLOC(ledger_add(&resolver->ledger,
+				     (struct shortfall){FLAW_LOST, LOSS_DAMAGED, NULL, 1}));
 		return NULL;
 	}
-	resolver->account.samples++;
+	resolver->ledger.samples++;
 	if (unlikely(filter->narrows) && !filter_covers(filter, hit->sample.time, hit->sample.cpu))
 		return NULL;
 	hit->item = item;
@@ -202,7 +204,7 @@ struct error *resolver_resolve(struct resolver *resolver, const struct item *ite
 	TRY(resolve_stack(resolver, hit));
 	hit->frames = resolver->frames.items;
 	hit->frame_count = resolver->frames.count;
-	resolver->account.frames += hit->frame_count;
+	resolver->ledger.frames += hit->frame_count;
 	hit->hidden = unlikely(filter->hides) && !filter_shows_place(filter, hit->place);
 	return NULL;
 }

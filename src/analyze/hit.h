@@ -33,7 +33,7 @@ struct resolver {
 
 	struct site_cache sites;
 	struct walker *walker;
-	struct account account;
+	struct ledger ledger;
 	VEC(struct step) steps;
 	VEC(u32) frames;
 	const char *label;

@@ -26,7 +26,10 @@ enum view {
 struct profile_event {
 	const char *name;
 	bool counts_time; /* its periods are nanoseconds */
+	bool has_stacks;
+	bool chosen; /* for views that show one event. A hybrid CPU's twins are chosen together */
 	u64 samples, period;
+	u64 hidden_samples, hidden_period; /* what filters hid, which is not in the sums above */
 };
 
 /* The samples that agree in everything that the analysis was asked to tell apart. */
@@ -84,8 +87,10 @@ struct profile {
 struct profile_request {
 	enum frame_detail detail;
 	bool by_thread, by_cpu, by_cgroup;
-	bool leaf_only; /* no callers */
-	bool timeline;	/* moments and marks; needs by_thread */
+	bool leaf_only;	 /* no callers */
+	bool by_name;	 /* frames with the same name are one, whatever their module */
+	bool all_events; /* the view shows them all, so no note says which was chosen */
+	bool timeline;	 /* moments and marks; needs by_thread */
 };
 
 /* The weight of an entry in a view, which is 0 for one that the view leaves out. */
@@ -94,6 +99,14 @@ static inline u64 entry_weight(const struct entry *entry, enum view view)
 	if (view == VIEW_CPU)
 		return entry->activity == ACTIVITY_RUNNING ? entry->samples : 0;
 	return view == VIEW_WALL || entry->activity != ACTIVITY_RUNNING ? entry->nanoseconds : 0;
+}
+
+/* The same in the profile's own view, and for its chosen event. */
+static inline u64 profile_weight(const struct profile *profile, const struct entry *entry)
+{
+	bool shown =
+		entry->activity != ACTIVITY_RUNNING || profile->events.items[entry->event].chosen;
+	return shown ? entry_weight(entry, profile->view) : 0;
 }
 
 static inline void profile_deinit(struct profile *profile)

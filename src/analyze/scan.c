@@ -42,7 +42,7 @@ static void count_losses(struct scan *scan, const struct record *record)
 		scan->lost[LOSS_HARDWARE] += decode_lost(record, &count) ? count : 0;
 		break;
 	case PERF_RECORD_THROTTLE:
-		scan->analysis->account.throttles++;
+		scan->analysis->ledger.throttles++;
 		break;
 	default:
 		break;
@@ -59,7 +59,8 @@ static struct error *take_other(struct scan *scan, const struct record *record, 
 	TRY(machine_apply(analysis->machine, record));
 	if (!scan->wants_all)
 		return NULL;
-	if (record_type(record) < RECORD_ATTR && record->event < analysis->recording->events.count &&
+	if (record_type(record) < RECORD_ATTR &&
+	    record->event < analysis->recording->events.count &&
 	    decode_sample_id(record, analysis->recording->events.items[record->event], &id) &&
 	    id.tid != -1)
 		TRY_ALLOC(machine_stamp(analysis->machine, id.pid, id.tid, &item.stamp));
@@ -67,10 +68,36 @@ static struct error *take_other(struct scan *scan, const struct record *record, 
 	return NULL;
 }
 
+/* Reads no more of a sample than the serial pass needs. */
+static void sample_task(const struct record *record, const struct event *event, i32 *pid, i32 *tid)
+{
+	u64 fields = event->attr.sample_type;
+	size_t offset = RECORD_HEADER_SIZE + (fields & PERF_SAMPLE_IDENTIFIER ? sizeof(u64) : 0) +
+			(fields & PERF_SAMPLE_IP ? sizeof(u64) : 0);
+	bool present = (fields & PERF_SAMPLE_TID) && record->size >= offset + sizeof(u64);
+
+	*pid = present ? (i32)load_u32(record->data + offset) : -1;
+	*tid = present ? (i32)load_u32(record->data + offset + sizeof(u32)) : -1;
+}
+
+static void note_times(struct analysis *analysis, const struct batch *batch)
+{
+	for (size_t i = 0; i < batch->records.count && !analysis->first_time; i++)
+		analysis->first_time = batch->records.items[i].time;
+	for (size_t i = batch->records.count; i--;) {
+		if (batch->records.items[i].time) {
+			analysis->last_time =
+				MAX(analysis->last_time, batch->records.items[i].time);
+			break;
+		}
+	}
+}
+
 static struct error *stamp_batch(struct scan *scan, const struct batch *batch, struct feed *feed)
 {
 	struct analysis *analysis = scan->analysis;
 
+	note_times(analysis, batch);
 	TRY(machine_refresh(analysis->machine));
 	TRY_ALLOC(vec_reserve(&feed->items, batch->records.count));
 	vec_for_each (record, &batch->records) {
@@ -103,7 +130,8 @@ static pthread_mutex_t *lock_soon(pthread_mutex_t *mutex)
 /* The serial pass. `taken` is false once another worker has met the end. */
 static struct error *take_batch(struct scan *scan, struct worker *worker, bool *taken)
 {
-	AUTO(unlock_pointee) __attribute__((unused)) pthread_mutex_t *held = lock_soon(&scan->reading);
+	AUTO(unlock_pointee)
+	__attribute__((unused)) pthread_mutex_t *held = lock_soon(&scan->reading);
 	struct analysis *analysis = scan->analysis;
 	u64 done, total;
 
@@ -138,7 +166,7 @@ static struct error *visit_feed(const struct visitor *visitor, struct worker *wo
 			if (hit.item && (!hit.hidden || visitor->hidden))
 				TRY(visitor->sample(&worker->visit, &hit));
 		} else {
-			worker->resolver.account.samples++;
+			worker->resolver.ledger.samples++;
 		}
 	}
 	return NULL;
@@ -200,7 +228,7 @@ static struct error *work(void *context, size_t index, unsigned number)
 		announce(scan);
 	}
 	LOCK_SCOPE(&scan->reading);
-	if (!account_merge(&scan->analysis->account, &worker.resolver.account))
+	if (!ledger_merge(&scan->analysis->ledger, &worker.resolver.ledger))
 		error = error_first(error, error_no_memory());
 	reader_release(scan->analysis->reader, &worker.batch);
 	vec_deinit(&worker.feed.items);
@@ -215,8 +243,9 @@ static struct error *settle_losses(struct scan *scan)
 	/* At its end, perf repeats in LOST_SAMPLES records what the LOST records have said. */
 	scan->lost[LOSS_HARDWARE] -= MIN(scan->lost[LOSS_HARDWARE], scan->lost[LOSS_RING]);
 	for (unsigned cause = 0; cause < LOSS_KINDS; cause++)
-		TRY_ALLOC(account_add(&scan->analysis->account,
-				      (struct shortfall){FLAW_LOST, cause, NULL, scan->lost[cause]}));
+		TRY_ALLOC(
+			ledger_add(&scan->analysis->ledger,
+				   (struct shortfall){FLAW_LOST, cause, NULL, scan->lost[cause]}));
 	return NULL;
 }
 

@@ -23,7 +23,8 @@ struct visit {
 };
 
 struct visitor {
-	/* Either may be NULL. Without `sample` nothing is named, which suits a scan for its stages. */
+	/* Either may be NULL. Without `sample` nothing is named, which suits a scan for its stages.
+	 */
 	struct error *(*sample)(struct visit *visit, const struct hit *hit);
 	struct error *(*record)(struct visit *visit, const struct item *item); /* all the others */
 	void *context;

@@ -57,7 +57,8 @@ static struct process *get_process(struct machine *machine, i32 pid)
 /* Replaces any thread that had the id. Without a name it gets perf's ":TID". */
 static struct thread *start_thread(struct machine *machine, i32 pid, i32 tid, const char *name)
 {
-	struct thread fresh = {.process = get_process(machine, pid), .parent_tid = -1, .named = name};
+	struct thread fresh = {
+		.process = get_process(machine, pid), .parent_tid = -1, .named = name};
 	char made_up[16];
 
 	snprintf(made_up, sizeof made_up, ":%d", tid);
@@ -183,9 +184,10 @@ static struct error *apply_comm(struct machine *machine, const struct comm_recor
 static struct error *apply_fork(struct machine *machine, const struct task_record *fork)
 {
 	const struct thread *found = machine_find_thread(machine, fork->parent_tid);
-	struct thread parent = found && found->task->pid == fork->parent_pid ? *found : (struct thread){0};
-	struct thread *child =
-		start_thread(machine, fork->pid, fork->tid, parent.named ? parent.task->comm : NULL);
+	struct thread parent =
+		found && found->task->pid == fork->parent_pid ? *found : (struct thread){0};
+	struct thread *child = start_thread(machine, fork->pid, fork->tid,
+					    parent.named ? parent.task->comm : NULL);
 
 	TRY_ALLOC(child);
 	child->parent_tid = fork->parent_tid;
@@ -248,7 +250,8 @@ struct error *machine_apply(struct machine *machine, const struct record *record
 		return decode_task(record, &task) ? apply_fork(machine, &task)
 						  : skip_damaged(machine, "fork");
 	case PERF_RECORD_EXIT:
-		return decode_task(record, &task) ? apply_exit(machine, &task) : skip_damaged(machine, "exit");
+		return decode_task(record, &task) ? apply_exit(machine, &task)
+						  : skip_damaged(machine, "exit");
 	case PERF_RECORD_KSYMBOL:
 		return apply_kernel_symbol(machine, record);
 	case PERF_RECORD_CGROUP:

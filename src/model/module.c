@@ -9,8 +9,8 @@ struct binary *module_binary(struct module *module, enum binary_problem *problem
 	if (!module->binary_sought) {
 		LOCK_SCOPE(&module->lock);
 		if (!module->binary_sought && module->kind == MODULE_FILE)
-			module->binary = finder_find(module->owner->options.finder, &module->identity,
-						     &module->problem);
+			module->binary = finder_find(module->owner->options.finder,
+						     &module->identity, &module->problem);
 		else if (!module->binary_sought)
 			module->problem = BINARY_MISSING;
 		module->binary_sought = true;
@@ -73,7 +73,5 @@ struct location module_locate(struct module *module, u64 offset, u64 time)
 
 void module_deinit(struct module *module)
 {
-	if (module->table)
-		unwind_table_destroy(module->table);
 	pthread_mutex_destroy(&module->lock);
 }

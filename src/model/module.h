@@ -55,8 +55,8 @@ enum nameless {
 
 /* What lies at an offset in a module. */
 struct location {
-	u64 address;	       /* in the binary's own addresses; without a binary, the offset */
-	struct symbol symbol;  /* without a name, the start of the unwind entry or else `address` */
+	u64 address;	      /* in the binary's own addresses; without a binary, the offset */
+	struct symbol symbol; /* without a name, the start of the unwind entry or else `address` */
 	enum nameless nameless;
 	struct binary *binary; /* to ask for the source at `address`; may be NULL */
 	u64 since, until;      /* when this holds: JIT code moves */

@@ -84,7 +84,8 @@ static struct module *add_module(struct modules *modules, enum module_kind kind,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	table_for_each_match (probe, &modules->build_ids_by_path, hash_text(path))
-		offer_build_id(module, &modules->options.recording->build_ids.items[probe.position]);
+		offer_build_id(module,
+			       &modules->options.recording->build_ids.items[probe.position]);
 	return modules->list.items[modules->list.count++] = module;
 }
 
@@ -107,7 +108,8 @@ static struct module *file_module(struct modules *modules, const struct mmap_rec
 			return modules->list.items[probe.position];
 
 	const char *path = arena_strdup(&modules->arena, mmap->path);
-	struct module *module = add_module(modules, MODULE_FILE, path, path ? path_base(path) : NULL);
+	struct module *module =
+		add_module(modules, MODULE_FILE, path, path ? path_base(path) : NULL);
 	if (!module)
 		return NULL;
 	struct binary_identity *identity = &module->identity;
@@ -145,10 +147,9 @@ static struct module *kernel_module(struct modules *modules, const struct mmap_r
 	if (!path)
 		return NULL;
 	bool core = starts_with(path, KERNEL_NAME);
-	struct module *module =
-		core ? add_module(modules, MODULE_KERNEL, KERNEL_NAME, KERNEL_NAME)
-		     : add_module(modules, MODULE_KERNEL_EXTRA, path,
-				  kernel_module_name(&modules->arena, path));
+	struct module *module = core ? add_module(modules, MODULE_KERNEL, KERNEL_NAME, KERNEL_NAME)
+				     : add_module(modules, MODULE_KERNEL_EXTRA, path,
+						  kernel_module_name(&modules->arena, path));
 	if (module && core) {
 		module->anchor = path + strlen(KERNEL_NAME);
 		module->anchor_address = mmap->offset;
@@ -160,9 +161,9 @@ static struct module *kernel_module(struct modules *modules, const struct mmap_r
 
 static struct module *jit_module(struct modules *modules, i32 pid)
 {
-	struct module *module =
-		add_module(modules, MODULE_JIT, arena_printf(&modules->arena, "/tmp/perf-%d.map", pid),
-			   arena_printf(&modules->arena, "[JIT] tid %d", pid));
+	struct module *module = add_module(modules, MODULE_JIT,
+					   arena_printf(&modules->arena, "/tmp/perf-%d.map", pid),
+					   arena_printf(&modules->arena, "[JIT] tid %d", pid));
 
 	if (module)
 		module->pid = pid;

@@ -72,7 +72,8 @@ static struct space *lift(struct space_editor *editor, struct space *node, enum 
 
 	if (!child)
 		return node;
-	return with_child(editor, child, !side, with_child(editor, node, side, child->child[!side]));
+	return with_child(editor, child, !side,
+			  with_child(editor, node, side, child->child[!side]));
 }
 
 static struct space *balance(struct space_editor *editor, struct space *node)

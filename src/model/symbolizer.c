@@ -38,7 +38,8 @@ struct finding {
 	size_t source_count;
 };
 
-struct error *symbolizer_create(const struct symbolizer_options *options, struct symbolizer **result)
+struct error *symbolizer_create(const struct symbolizer_options *options,
+				struct symbolizer **result)
 {
 	struct symbolizer *symbolizer = malloc(sizeof *symbolizer);
 
@@ -126,7 +127,8 @@ static const struct frame *intern_frame(struct symbolizer *symbolizer,
 		if (!(wanted.file = intern_text(&symbolizer->files, source->file)))
 			return NULL;
 	}
-	u64 hash = hash_pair((uintptr_t)function + wanted.address, (uintptr_t)wanted.file + wanted.line);
+	u64 hash = hash_pair((uintptr_t)function + wanted.address,
+			     (uintptr_t)wanted.file + wanted.line);
 	table_for_each_match (probe, &symbolizer->frame_index, hash) {
 		const struct frame *frame = symbolizer->frames.items[probe.position];
 		if (frame->function == function && frame->file == wanted.file &&
@@ -144,21 +146,26 @@ static const struct frame *intern_frame(struct symbolizer *symbolizer,
 static bool fill_frames(struct symbolizer *symbolizer, struct place *place,
 			const struct finding *finding)
 {
-	struct function inlined = {.module = place->module, .inlined = true, .kernel = finding->kernel};
+	struct function inlined = {
+		.module = place->module, .inlined = true, .kernel = finding->kernel};
 	const struct source_frame *source = finding->source_count ? finding->source : NULL;
 	const struct symbol *symbol = &finding->location.symbol;
 	const char *spelling = symbol->name;
 
-	for (size_t i = 0; symbolizer->options.inlines && i + 1 < finding->source_count; i++, source++) {
+	for (size_t i = 0; symbolizer->options.inlines && i + 1 < finding->source_count;
+	     i++, source++) {
 		if (!source->function)
 			continue;
-		const struct function *function = intern_function(symbolizer, inlined, source->function);
+		const struct function *function =
+			intern_function(symbolizer, inlined, source->function);
 		if (!(place->frames[place->frame_count++] =
 			      intern_frame(symbolizer, function, source, place->address)))
 			return false;
 	}
-	struct function holder = {.module = place->module, .start = symbol->start,
-				  .size = symbol->size, .kernel = finding->kernel};
+	struct function holder = {.module = place->module,
+				  .start = symbol->start,
+				  .size = symbol->size,
+				  .kernel = finding->kernel};
 	const struct function *function = intern_function(symbolizer, holder, spelling);
 	return (place->frames[place->frame_count++] =
 			intern_frame(symbolizer, function, source, place->address));
@@ -200,8 +207,9 @@ static const struct place *add_place(struct symbolizer *symbolizer, const struct
 		.nameless = location->nameless,
 		.number = (u32)symbolizer->places.count,
 	};
-	return fill_frames(symbolizer, place, finding) && vec_push(&symbolizer->places, place) ? place
-											      : NULL;
+	return fill_frames(symbolizer, place, finding) && vec_push(&symbolizer->places, place)
+		       ? place
+		       : NULL;
 }
 
 static void investigate(const struct symbolizer_options *options, struct finding *finding, u64 time)
@@ -243,8 +251,9 @@ static const struct place *place_at(struct symbolizer *symbolizer, const struct 
 	if ((place = find_place(symbolizer, &finding, time)))
 		return place; /* another thread was faster */
 	place = add_place(symbolizer, &finding);
-	return place && table_add(&symbolizer->place_index, place_hash(&finding), place->number) ? place
-												 : NULL;
+	return place && table_add(&symbolizer->place_index, place_hash(&finding), place->number)
+		       ? place
+		       : NULL;
 }
 
 const struct place *symbolizer_label(struct symbolizer *symbolizer, const char *text)

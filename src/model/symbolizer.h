@@ -9,8 +9,8 @@ struct symbolizer;
 
 struct symbolizer_options {
 	enum frame_detail detail;
-	bool inlines; /* without them, a frame's line is that of the innermost inlined call */
-	bool mangled; /* leave names as the linker spells them */
+	bool inlines;  /* without them, a frame's line is that of the innermost inlined call */
+	bool mangled;  /* leave names as the linker spells them */
 	bool nameless; /* open no binary: only modules and offsets are wanted */
 };
 
@@ -64,7 +64,8 @@ static inline const struct site *site_find(struct site_cache *cache, const struc
 
 		if (unlikely(!site->place))
 			break;
-		if (likely(site->address == address && site->space == space && site->kernel == kernel))
+		if (likely(site->address == address && site->space == space &&
+			   site->kernel == kernel))
 			return site;
 	}
 	return site_resolve(cache, space, address, kernel, time);

@@ -28,15 +28,15 @@ struct shortfall {
 };
 
 /* All zeros is an empty one. */
-struct account {
+struct ledger {
 	u64 samples, stacks, frames; /* that were looked at */
 	u64 throttles;		     /* times that the kernel paused sampling */
 	VEC(struct shortfall) shortfalls;
 	struct table index;
 };
 
-void account_deinit(struct account *account);
+void ledger_deinit(struct ledger *ledger);
 
 /* Both are false without memory. */
-MUST_USE bool account_add(struct account *account, struct shortfall shortfall);
-MUST_USE bool account_merge(struct account *account, const struct account *other);
+MUST_USE bool ledger_add(struct ledger *ledger, struct shortfall shortfall);
+MUST_USE bool ledger_merge(struct ledger *ledger, const struct ledger *other);

@@ -1,0 +1,42 @@
+/* One worker's count of distinct stacks, in the symbolizer's and the machine's own numbers. */
+#pragma once
+
+#include "analyze/hit.h"
+
+struct row_key {
+	u64 cgroup; /* its id */
+	u32 task, event;
+	i32 cpu;
+	u16 activity, cut;
+};
+
+struct row {
+	u64 samples, period, nanoseconds;
+	struct row_key key;
+	u32 entry; /* where it went in the latest profile */
+	u32 depth;
+	u32 frames[]; /* innermost first */
+};
+
+struct row_moment {
+	u64 time, duration;
+	const struct row *row;
+};
+
+struct hidden {
+	u64 samples, period;
+};
+
+/* All zeros is an empty one. It is aligned so that neighbours share no cache line. */
+struct tally {
+	_Alignas(128) VEC(struct row *) rows;
+	struct table index;
+	VEC(struct row_moment) moments;
+	VEC(struct hidden) hidden; /* for each event */
+	struct arena arena;
+};
+
+void tally_deinit(struct tally *tally);
+
+MUST_USE struct error *tally_add(struct tally *tally, const struct profile_request *request,
+				 const struct hit *hit);

@@ -1,0 +1,112 @@
+#include "output/call_tree.h"
+
+#define NO_STEP UINT64_MAX
+#define TRUNCATED_STEP (UINT64_MAX - 1)
+
+static int compare_stacks(const void *left, const void *right)
+{
+	const struct entry *a = ((const struct weighted_stack *)left)->entry;
+	const struct entry *b = ((const struct weighted_stack *)right)->entry;
+	int order =
+		COMPARE(a->task, b->task) ?: COMPARE(a->cut != STACK_WHOLE, b->cut != STACK_WHOLE);
+
+	for (u32 i = 0; !order && i < a->depth && i < b->depth; i++)
+		order = COMPARE(a->stack[i], b->stack[i]);
+	return order ?: COMPARE(a->depth, b->depth);
+}
+
+struct error *profile_stacks(const struct profile *profile, weighted_stacks *stacks)
+{
+	size_t kept = 0;
+
+	vec_for_each (entry, &profile->entries) {
+		u64 weight = profile_weight(profile, entry);
+		TRY_ALLOC(!weight || vec_push(stacks, (struct weighted_stack){entry, weight}));
+	}
+	/* One event's entries are in order already. */
+	if (stacks->count && stacks->items->entry->event != vec_last(stacks).entry->event)
+		vec_sort(stacks, compare_stacks);
+	vec_for_each (stack, stacks) {
+		if (kept && compare_stacks(stack, &stacks->items[kept - 1]) == 0)
+			stacks->items[kept - 1].weight += stack->weight;
+		else
+			stacks->items[kept++] = *stack;
+	}
+	stacks->count = kept;
+	return NULL;
+}
+
+/* What tells a stack's node at `depth` from its siblings. */
+static u64 step_at(const struct entry *entry, u32 depth)
+{
+	if (depth == 1)
+		return entry->task;
+	if (depth == 2 && entry->cut)
+		return TRUNCATED_STEP;
+	u32 level = depth - 2 - (entry->cut != STACK_WHOLE);
+	return level < entry->depth ? entry->stack[level] : NO_STEP;
+}
+
+static void name_node(const struct profile *profile, u64 step, struct call_node *node)
+{
+	if (node->depth == 1) {
+		node->name = profile->tasks.items[step].comm;
+	} else if (step == TRUNCATED_STEP) {
+		node->name = TRUNCATED_NAME;
+	} else {
+		node->function = profile->frames.items[step].function;
+		node->name = node->function->name;
+	}
+}
+
+/* A node whose children are still being found, among the stacks before `end`. */
+struct open_node {
+	u32 node;
+	size_t end;
+};
+
+struct error *call_tree_build(const struct profile *profile, double least_share,
+			      struct call_tree *tree)
+{
+	AUTO_VEC weighted_stacks stacks = {0};
+	AUTO_VEC VEC(struct open_node) path = {0};
+	struct call_node root = {.name = "all"};
+	u64 offset = 0;
+
+	TRY(profile_stacks(profile, &stacks));
+	vec_for_each (stack, &stacks)
+		root.weight += stack->weight;
+	TRY_ALLOC(vec_push(&tree->nodes, root) &&
+		  vec_push(&path, (struct open_node){0, stacks.count}));
+
+	for (size_t at = 0; at < stacks.count;) {
+		while (vec_last(&path).end == at)
+			path.count--;
+		struct open_node parent = vec_last(&path);
+		struct call_node node = {
+			.depth = (u32)path.count, .parent = parent.node, .offset = offset};
+		u64 step = step_at(stacks.items[at].entry, node.depth);
+		size_t end = at;
+
+		for (; end < parent.end && step_at(stacks.items[end].entry, node.depth) == step;
+		     end++)
+			node.weight += stacks.items[end].weight;
+		if (step == NO_STEP)
+			tree->nodes.items[parent.node].self += node.weight;
+		if (step == NO_STEP || (double)node.weight < least_share * (double)root.weight) {
+			offset += node.weight;
+			at = end;
+			continue;
+		}
+		name_node(profile, step, &node);
+		tree->depth = MAX(tree->depth, node.depth);
+		TRY_ALLOC(vec_push(&path, (struct open_node){(u32)tree->nodes.count, end}) &&
+			  vec_push(&tree->nodes, node));
+	}
+	return NULL;
+}
+
+void call_tree_deinit(struct call_tree *tree)
+{
+	vec_deinit(&tree->nodes);
+}
