@@ -1,0 +1,121 @@
+/*
+ * What the library's files share. Names start with perch_ because a static link exposes them.
+ *
+ * Apart from start-up, everything here may run in a signal handler: it allocates only with mmap()
+ * and takes its one lock with all signals blocked.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/types.h>
+
+#include "trace/clock.h"
+#include "trace/description.h"
+#include "trace/ring.h"
+
+#pragma GCC visibility push(hidden)
+
+/* process.c: start-up, the lock, and forks. */
+
+/* The kernel zeroes this in a child, so even a fork that runs no handlers is noticed. */
+struct fork_page {
+	bool own_memory; /* the registry and the rings are this process's, not its parent's */
+	pthread_mutex_t lock;
+};
+
+/* NULL if start-up failed. It never moves, not even in a child, so sites may point into it. */
+extern struct trace_registry *perch_registry;
+extern struct fork_page *perch_fork_page;
+
+struct library_guard {
+	sigset_t signals;
+	int cancel_state, saved_errno;
+};
+
+/* Starts the library if need be, and takes its lock. perch_leave() must follow even on failure. */
+bool perch_enter(struct library_guard *guard);
+void perch_leave(const struct library_guard *guard);
+
+/* storage.c: the shared memory and the buffer file. All need the lock. */
+
+/* Replaces the memory's descriptor, and maps a zeroed registry anywhere. NULL on failure. */
+struct trace_registry *perch_storage_create(void);
+int perch_storage_descriptor(void);
+/* Maps a zeroed ring of the slot's size for `trace`, and notes its place in the slot. */
+struct trace_ring *perch_storage_add_ring(u32 trace, u64 size, struct trace_slot *slot);
+/* Copies a part of the registry to the buffer file, if there is one. */
+void perch_storage_mirror(const void *part, size_t size);
+
+/* markers.c: the table of markers. */
+
+/* What writing a marker's events takes, out of the tool's reach. */
+struct shape {
+	u8 channel;
+	u8 value_count;
+	bool fixed_size;
+	u8 types[TRACE_MAX_VALUES]; /* enum value_type; for a printf marker, enum argument */
+	i16 precisions[TRACE_MAX_VALUES];
+};
+
+extern struct shape perch_shapes[TRACE_MAX_MARKERS];
+
+/* These need the lock. The first fills a child's registry from the one that it inherited. */
+void perch_markers_inherit(struct trace_registry *registry);
+void perch_markers_mirror(void);
+
+/* writers.c: which thread writes to which ring. */
+
+/*
+ * A thread's hold on a ring. It has one for each channel that it uses, and gains another whenever
+ * a signal handler finds them all busy.
+ */
+struct writer {
+	struct writer *next; /* of this thread, in this bucket */
+	u32 epoch;	     /* when it last saw that its trace runs; 0 without a ring */
+	u32 tid;	     /* 0 while it has no thread */
+	u8 channel;
+	bool busy;
+	struct ring_writer ring;
+	struct event_clock clock;
+	u32 trace, switches;
+} __attribute__((aligned(128)));
+
+struct thread_writers {
+	struct writer *buckets[16]; /* by channel */
+	u32 patience;		    /* events to drop before asking for a ring again */
+};
+
+/* Any other model may allocate on first use, which a signal handler must not. */
+extern __thread struct thread_writers perch_thread __attribute__((tls_model("initial-exec")));
+
+/* The calling thread's idle writer for a channel, now busy, or NULL. */
+static inline struct writer *writer_take(u8 channel)
+{
+	struct writer *writer =
+		LOAD(perch_thread.buckets[channel % ARRAY_SIZE(perch_thread.buckets)], RELAXED);
+
+	while (writer && unlikely(writer->channel != channel || LOAD(writer->busy, RELAXED)))
+		writer = writer->next;
+	if (likely(writer)) {
+		/* A handler that runs before this store has finished with the writer by then. */
+		STORE(writer->busy, true, RELAXED);
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	}
+	return writer;
+}
+
+static inline void writer_release(struct writer *writer)
+{
+	STORE(writer->busy, false, RELEASE);
+}
+
+/*
+ * For when writer_take() gave NULL, a writer that is out of date or one without room. Gives a busy
+ * writer with room for the event, or NULL after counting the event as dropped.
+ */
+struct writer *perch_writer_prepare(struct writer *writer, u32 marker, u64 size);
+/* In a child, lets go of the parent's rings. Needs the lock. */
+void perch_writers_disown(void);
+
+#pragma GCC visibility pop
