@@ -5,6 +5,7 @@ trace_libraries = both_libraries(
   'perch-trace',
   files('emit.c', 'markers.c', 'process.c', 'storage.c', 'writers.c'),
   include_directories: includes,
+  implicit_include_directories: false,
   c_args: ['-D_FILE_OFFSET_BITS=64', '-fno-plt'],
   # A process keeps one registry for life, so whatever holds the library is never unloaded.
   link_args: ['-Wl,--version-script=' + trace_version_script, '-Wl,-z,nodelete', '-Wl,-z,now'],
