@@ -30,3 +30,5 @@ u64 walker_register_mask(enum arch arch);
 
 /* Builds the tables for one binary, which module_unwind_table() then keeps. NULL on failure. */
 struct unwind_table *walker_load_table(struct binary *binary);
+/* Accepts NULL. Call it before the binary is freed. */
+void walker_free_table(struct unwind_table *table);

@@ -1,0 +1,113 @@
+/* All that differs between architectures. Each has a file that fills this in. */
+#pragma once
+
+#include "unwind/state.h"
+#include "unwind/unwind.h"
+
+/* The registers that lead to the caller. Without a link register, a return loads that one. */
+enum tracked {
+	TRACKED_SP,
+	TRACKED_FP,
+	TRACKED_LINK,
+	TRACKED_NONE,
+};
+
+/* One thing that an instruction does to those. TRACKED_NONE as a base gives an unknown value. */
+struct effect {
+	enum effect_kind {
+		EFFECT_SET,   /* subject = base + offset */
+		EFFECT_LOAD,  /* subject = memory[base + offset] */
+		EFFECT_STORE, /* memory[base + offset] = subject */
+	} kind;
+	enum tracked subject, base;
+	i32 offset;
+};
+
+struct instruction {
+	u8 length;
+	enum flow {
+		FLOW_NEXT,
+		FLOW_CALL,
+		FLOW_BRANCH, /* to the target, or on */
+		FLOW_JUMP,
+		FLOW_RETURN,
+		FLOW_END, /* a trap, or a jump to who knows where */
+	} flow;
+	i64 target; /* from the instruction's start */
+	u8 effect_count;
+	struct effect effects[3];
+};
+
+static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
+				   enum tracked subject, enum tracked base, i32 offset)
+{
+	if (subject != TRACKED_NONE)
+		instruction->effects[instruction->effect_count++] =
+			(struct effect){kind, subject, base, offset};
+}
+
+/* What the kernel leaves at the stack pointer for the code that a signal handler returns to. */
+struct signal_frame {
+	struct bytes trampoline;     /* that code */
+	u16 offsets[REGISTER_LIMIT]; /* of each saved register; 0 for none */
+	u16 magic_offset;	     /* of a word that tells such a frame from others; 0 for none */
+	u64 magic;
+};
+
+struct architecture {
+	u8 word_size, code_alignment;
+	u8 sp, fp, pc;
+	u8 link; /* the same as `pc` where calls push the return address */
+
+	u64 sample_mask;
+	u8 sample_numbers[REGISTER_LIMIT]; /* the register behind each bit of that mask */
+
+	/* The widths that addresses may have under a signature, commonest first; then zeros. */
+	u8 address_bits[6];
+
+	const struct signal_frame *signal_frame; /* NULL where tables always describe it */
+
+	/* Whether the instruction that ends at the address could be a call. */
+	bool (*follows_call)(const struct unwind_code *code, u64 address);
+	/* Whether this is a thread fresh from clone(), with its parent's pc and an empty stack. */
+	bool (*is_new_thread)(const struct registers *registers, const struct unwind_code *code,
+			      u64 bias);
+	/* False for bytes that are no instruction. NULL where code is not scanned. */
+	bool (*decode)(struct bytes code, struct instruction *instruction);
+};
+
+extern const struct architecture architecture_x86_64, architecture_x86, architecture_aarch64;
+
+/* NULL where there is no unwinder. */
+static inline const struct architecture *architecture_of(enum arch arch)
+{
+	switch (arch) {
+	case ARCH_X86_64:
+		return &architecture_x86_64;
+	case ARCH_AARCH64:
+		return &architecture_aarch64;
+	case ARCH_X86:
+		return &architecture_x86;
+	default:
+		return NULL;
+	}
+}
+
+static inline bool has_link_register(const struct architecture *arch)
+{
+	return arch->link != arch->pc;
+}
+
+static inline struct bytes code_at(const struct unwind_code *code, u64 address)
+{
+	return code->at ? code->at(code->context, address) : (struct bytes){0};
+}
+
+static inline bool code_matches(const struct unwind_code *code, u64 address, struct bytes pattern)
+{
+	struct bytes found = code_at(code, address);
+	return found.size && found.size >= pattern.size &&
+	       memcmp(found.data, pattern.data, pattern.size) == 0;
+}
+
+#define MACHINE_CODE(text) ((struct bytes){(const u8 *)(text), sizeof(text) - 1})

@@ -1,0 +1,57 @@
+/* Makes unwinders, and fills the caches that are off the hottest path. */
+#include "unwind/cache.h"
+
+#include <sys/mman.h>
+
+/* Fresh pages are zeros, which no key matches, and cost nothing until a short run touches them. */
+struct error *unwinder_create(unwind_locate *locate, struct unwinder **unwinder)
+{
+	struct unwinder *made = mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE,
+				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	TRY_ALLOC(made != MAP_FAILED);
+	made->locate = locate;
+	*unwinder = made;
+	return NULL;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+	if (unwinder)
+		munmap(unwinder, sizeof *unwinder);
+}
+
+const struct unwind_region *cache_region(struct unwinder *unwinder, const void *space, u64 address)
+{
+	struct cached_space *cached =
+		&unwinder->spaces[cache_slot((uintptr_t)space, SPACE_CACHE_BITS)];
+	struct unwind_region region = {0};
+
+	if (cached->space != space) {
+		cached->space = space;
+		cached->added = 0;
+	}
+	for (size_t i = 0; i < MIN(cached->added, REGIONS_PER_SPACE); i++)
+		if (region_holds(&cached->regions[i], address))
+			return &cached->regions[i];
+	if (!unwinder->locate(space, address, &region))
+		return NULL;
+
+	struct unwind_region *oldest = &cached->regions[cached->added++ % REGIONS_PER_SPACE];
+	*oldest = region;
+	return oldest;
+}
+
+const struct row *cache_row(struct unwinder *unwinder, struct unwind_table *table,
+			    struct place place)
+{
+	struct rule_key key = rule_key_of((uintptr_t)table, place);
+	struct cached_row *cached =
+		&unwinder->rows[cache_slot(key.owner + key.place, ROW_CACHE_BITS)];
+
+	if (!same_key(cached->key, key)) {
+		cached->key = key;
+		rule_for_binary(table, place, &cached->row);
+	}
+	return &cached->row;
+}

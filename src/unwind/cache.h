@@ -1,0 +1,78 @@
+/*
+ * One thread's memory of regions, rules and rows.
+ *
+ * Rules go by binary and by the binary's own address, so they hold for every process and every
+ * version of its address space. Only the regions are looked up again when that changes.
+ */
+#pragma once
+
+#include "unwind/rule.h"
+
+#define RULE_CACHE_BITS 14
+#define ROW_CACHE_BITS 9
+#define SPACE_CACHE_BITS 6
+#define REGIONS_PER_SPACE 12
+
+struct rule_key {
+	u64 owner; /* a table, or a version of generated code */
+	u64 place;
+};
+
+struct cached_rule {
+	struct rule_key key;
+	struct rule rule;
+};
+
+_Static_assert(sizeof(struct cached_rule) == 32, "two rules fill a cache line");
+
+struct cached_row {
+	struct rule_key key;
+	struct row row;
+};
+
+struct cached_space {
+	const void *space;
+	u64 added;
+	struct unwind_region regions[REGIONS_PER_SPACE];
+};
+
+struct unwinder {
+	struct cached_rule rules[1 << RULE_CACHE_BITS];
+	struct cached_row rows[1 << ROW_CACHE_BITS];
+	struct cached_space spaces[1 << SPACE_CACHE_BITS];
+	unwind_locate *locate;
+};
+
+static inline size_t cache_slot(u64 value, unsigned bits)
+{
+	return value * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
+static inline struct rule_key rule_key_of(u64 owner, struct place place)
+{
+	return (struct rule_key){owner, place.address << 1 | place.interrupted};
+}
+
+static inline bool same_key(struct rule_key a, struct rule_key b)
+{
+	return a.owner == b.owner && a.place == b.place;
+}
+
+/* The one slot that may hold the key's rule. */
+static inline struct cached_rule *cache_rule_slot(struct unwinder *unwinder, struct rule_key key)
+{
+	return &unwinder->rules[cache_slot(key.owner + key.place, RULE_CACHE_BITS)];
+}
+
+static inline bool region_holds(const struct unwind_region *region, u64 address)
+{
+	return address - region->start < region->end - region->start;
+}
+
+/* These results last until the next call. */
+
+/* NULL where no code is mapped. */
+const struct unwind_region *cache_region(struct unwinder *unwinder, const void *space, u64 address);
+/* For a place whose rule is RULE_TABLE or RULE_ROW. */
+const struct row *cache_row(struct unwinder *unwinder, struct unwind_table *table,
+			    struct place place);

@@ -1,0 +1,169 @@
+/* Chooses, for one address, the best evidence of where the caller is. */
+#include "unwind/rule.h"
+
+#include "unwind/scan.h"
+#include "unwind/table.h"
+
+static struct rule rule_of_kind(enum rule_kind kind)
+{
+	return (struct rule){.kind = kind, .keeps_record = kind == RULE_FRAME};
+}
+
+/*
+ * Where calls push the return address, only a CFA that hangs on the frame pointer shows that the
+ * register is one. Elsewhere a function saves the pair in order to point to it.
+ */
+static struct rule note_record(struct rule rule, const struct architecture *arch)
+{
+	rule.keeps_record = rule_saves_record(&rule, arch) &&
+			    (rule.cfa_from_fp ? rule.cfa_offset == -(i64)rule.fp_offset
+					      : has_link_register(arch));
+	return rule;
+}
+
+/* False unless the register is unchanged, which gives 0, or saved below the CFA. */
+static bool recipe_as_offset(struct recipe recipe, i32 *offset)
+{
+	*offset = recipe.operand;
+	return recipe.kind == RECIPE_SAME || (recipe.kind == RECIPE_AT_CFA && recipe.operand < 0);
+}
+
+static struct rule rule_of_row(const struct row *row, const struct architecture *arch)
+{
+	struct rule rule = {
+		.kind = RULE_TABLE,
+		.cfa_offset = row->cfa_offset,
+		.cfa_from_fp = row->cfa_register == arch->fp,
+	};
+
+	if (row->recipes[row->return_column].kind == RECIPE_UNDEFINED)
+		return rule_of_kind(RULE_OUTERMOST);
+	if (row->signal_frame || row->cfa_expression || row->return_column != arch->link ||
+	    (!rule.cfa_from_fp && row->cfa_register != arch->sp) ||
+	    row->recipes[arch->sp].kind != RECIPE_SAME ||
+	    !recipe_as_offset(row->recipes[arch->link], &rule.return_offset) ||
+	    !recipe_as_offset(row->recipes[arch->fp], &rule.fp_offset))
+		return rule_of_kind(RULE_ROW);
+	return note_record(rule, arch);
+}
+
+void row_for_signal_frame(const struct architecture *arch, struct row *row)
+{
+	*row = (struct row){
+		.cfa_register = arch->sp, .return_column = arch->pc, .signal_frame = true};
+	for (unsigned number = 0; number < REGISTER_LIMIT; number++) {
+		u16 offset = arch->signal_frame->offsets[number];
+		row->recipes[number] =
+			(struct recipe){offset ? RECIPE_AT_CFA : RECIPE_UNDEFINED, offset};
+	}
+}
+
+/* A thread that is inside the system call has its address just past the trampoline. */
+static bool in_signal_trampoline(const struct unwind_table *table, struct place place)
+{
+	const struct signal_frame *frame = table->arch->signal_frame;
+
+	for (u64 back = 0; frame && back <= (place.interrupted ? frame->trampoline.size : 0);
+	     back++)
+		if (code_matches(&table->source.code, place.address - back, frame->trampoline))
+			return true;
+	return false;
+}
+
+/* makecontext() and its like start a stack with the address of a function in place of a caller. */
+static bool is_planted_function(struct unwind_table *table, u64 address)
+{
+	struct fde fde;
+
+	return unwind_table_find(table, address, &fde) && fde.start == address &&
+	       !table->arch->follows_call(&table->source.code, address);
+}
+
+/* Whether it is the function, under either of the names that Go's two conventions give it. */
+static bool is_go_function(const char *name, const char *function)
+{
+	return starts_with(name, function) &&
+	       (!name[strlen(function)] || same_text(name + strlen(function), ".abi0"));
+}
+
+static bool is_go_root(const char *name)
+{
+	/* The last two start the scheduler's own stack afresh, and never return. */
+	static const char *const roots[] = {"runtime.goexit", "runtime.rt0_go", "runtime.mstart",
+					    "runtime.mcall", "runtime.morestack"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(roots); i++)
+		if (is_go_function(name, roots[i]))
+			return true;
+	return false;
+}
+
+/* Go keeps frame pointers, except in small leaves and in the assembly that switches stacks. */
+static struct rule rule_for_go(const struct unwind_table *table, struct place place,
+			       const char *name, u64 start)
+{
+	const struct unwind_code *code = &table->source.code;
+	struct rule rule;
+
+	if (is_go_root(name))
+		return rule_of_kind(RULE_OUTERMOST);
+	if (scan_to_return(table->arch, code, place, &rule)) {
+		rule.keeps_record |= rule_saves_record(&rule, table->arch);
+		return rule;
+	}
+	bool frameless = scan_from(table->arch, code, start, place.address) == REACHED_FRAMELESS;
+	return rule_of_kind(frameless ? RULE_PAST_FRAME : RULE_FRAME);
+}
+
+static struct rule rule_from_code(const struct unwind_table *table, struct place place)
+{
+	const struct unwind_source *source = &table->source;
+	const struct architecture *arch = table->arch;
+	const char *name = NULL;
+	struct rule rule;
+	u64 start;
+
+	if (source->go_function)
+		name = source->go_function(source->code.context, place.address - !place.interrupted,
+					   &start);
+	if (name)
+		return rule_for_go(table, place, name, start);
+	if (scan_to_return(arch, &source->code, place, &rule))
+		return rule.kind == RULE_CODE ? note_record(rule, arch) : rule;
+	if (scan_from(arch, &source->code, source->entry_point, place.address) == REACHED_FRAMELESS)
+		return rule_of_kind(RULE_OUTERMOST);
+	return rule_of_kind(scan_for_prologue(arch, &source->code, place.address) ? RULE_FRAME
+										  : RULE_UNKNOWN);
+}
+
+struct rule rule_for_binary(struct unwind_table *table, struct place place, struct row *row)
+{
+	u64 inside = place.address - !place.interrupted;
+	struct fde fde;
+	bool covered = unwind_table_find(table, inside, &fde);
+
+	/* Only an address at the edge of an entry can be one of the odd kinds. */
+	bool ordinary = covered && !fde.cie.signal_frame && place.address < fde.end;
+
+	/* The kernel's layout comes first: some tables leave most of a signal frame out. */
+	if (!ordinary && in_signal_trampoline(table, place)) {
+		row_for_signal_frame(table->arch, row);
+		return rule_of_kind(RULE_ROW);
+	}
+	if (!ordinary && !place.interrupted && is_planted_function(table, place.address))
+		return (struct rule){.kind = RULE_OUTERMOST, .planted = true};
+	if (!covered)
+		return rule_from_code(table, place);
+	return row_compute(&fde, inside, row) ? rule_of_row(row, table->arch)
+					      : rule_of_kind(RULE_BROKEN);
+}
+
+struct rule rule_for_generated(const struct architecture *arch, const struct unwind_code *code,
+			       struct place place)
+{
+	struct rule rule;
+
+	if (!scan_to_return(arch, code, place, &rule))
+		return rule_of_kind(RULE_FRAME);
+	return rule.kind == RULE_CODE ? note_record(rule, arch) : rule;
+}

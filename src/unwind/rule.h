@@ -1,0 +1,46 @@
+/* What leads from one address to its caller, in a form that is small enough to cache by the heap.
+ */
+#pragma once
+
+#include "unwind/arch.h"
+#include "unwind/row.h"
+
+enum rule_kind {
+	RULE_TABLE,	 /* the offsets, which come from unwind tables */
+	RULE_ROW,	 /* tables say more than the offsets can: apply the whole row */
+	RULE_OUTERMOST,	 /* there is no caller */
+	RULE_CODE,	 /* the offsets, which come from reading the code */
+	RULE_FRAME,	 /* follow the frame pointer, which is the function's own */
+	RULE_PAST_FRAME, /* follow the frame pointer, which is its caller's */
+	RULE_UNKNOWN,	 /* follow the frame pointer if the stack shows that to be safe */
+	RULE_BROKEN,	 /* its table entry is unsound */
+};
+
+/* A frame record is the caller's frame pointer, with the return address right above it. */
+struct rule {
+	i32 cfa_offset;
+	i32 return_offset; /* from the CFA; 0 while the address is in the link register */
+	i32 fp_offset;	   /* from the CFA; 0 while the frame pointer is the caller's */
+	u8 kind;
+	bool cfa_from_fp;  /* or else from the stack pointer */
+	bool keeps_record; /* the frame pointer points to the function's own frame record */
+	bool planted;	   /* as a return address: it follows no call, and starts its function */
+};
+
+/* Where a frame is. An interrupted one is at the address, any other in the call before it. */
+struct place {
+	u64 address;
+	bool interrupted;
+};
+
+/* `row` is filled in for RULE_TABLE and RULE_ROW. */
+struct rule rule_for_binary(struct unwind_table *table, struct place place, struct row *row);
+struct rule rule_for_generated(const struct architecture *arch, const struct unwind_code *code,
+			       struct place place);
+
+void row_for_signal_frame(const struct architecture *arch, struct row *row);
+
+static inline bool rule_saves_record(const struct rule *rule, const struct architecture *arch)
+{
+	return rule->fp_offset && (i64)rule->fp_offset + arch->word_size == rule->return_offset;
+}

@@ -1,0 +1,68 @@
+/*
+ * Continues a stack along the chain that the kernel found by following frame pointers.
+ *
+ * The kernel follows whatever the register holds, so its chain may skip callers or be noise. It is
+ * believed one frame at a time: from a record that both walks agree on, and only through functions
+ * that are known to keep a record.
+ */
+#include "unwind/trail.h"
+
+static u64 chain_address(const struct trail *trail, size_t index)
+{
+	return load_u64(trail->sample->kernel_chain.data + index * sizeof(u64));
+}
+
+/* Retraces the kernel's walk through the copy, to learn which address it took from `record`. */
+static bool find_in_chain(const struct trail *trail, u64 fp, u64 record, size_t length,
+			  size_t *index)
+{
+	for (*index = 0; *index < length; ++*index) {
+		u64 address;
+
+		if (fp == record)
+			return true;
+		if (!stack_read(&trail->stack, fp + trail->stack.word_size, &address) ||
+		    (address ^ chain_address(trail, *index)) & UINT32_MAX ||
+		    !stack_read(&trail->stack, fp, &fp))
+			return false;
+	}
+	return false;
+}
+
+/* Here the registers are still known, so the claim to a record can be checked. */
+static bool points_to_own_record(const struct trail *trail, const struct rule *rule)
+{
+	const struct position *at = &trail->at;
+
+	if (rule->kind == RULE_PAST_FRAME)
+		return true; /* its caller's, and that caller is in the result by now */
+	if (rule->kind == RULE_FRAME || rule->cfa_from_fp || at->sp_is_bound)
+		return rule->keeps_record;
+	return rule_saves_record(rule, trail->arch) &&
+	       at->fp == at->sp + (u64)((i64)rule->cfa_offset + rule->fp_offset);
+}
+
+void trail_splice(struct trail *trail, u64 sampled_fp)
+{
+	size_t length = trail->sample->kernel_chain.size / sizeof(u64), index;
+	struct rule rule = trail_rule(trail);
+
+	if (!points_to_own_record(trail, &rule) ||
+	    !find_in_chain(trail, sampled_fp, trail->at.fp, length, &index))
+		return;
+
+	for (; index < length; index++) {
+		struct position caller = {.pc = chain_address(trail, index)};
+
+		if (!trail_could_return_to(trail, caller.pc) || !trail_enter(trail, caller))
+			return;
+		rule = trail_rule(trail);
+		if (rule.kind == RULE_OUTERMOST) {
+			trail_step(trail, rule);
+			return;
+		}
+		if (rule.kind == RULE_PAST_FRAME ? !trail_add(trail, UNWIND_UNKNOWN_CALLER)
+						 : !rule.keeps_record)
+			return;
+	}
+}

@@ -1,0 +1,31 @@
+/* One binary's unwind entries, and the means to find the one for an address. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/vec.h"
+#include "unwind/arch.h"
+#include "unwind/entry.h"
+
+struct indexed_entry {
+	u64 start, offset;
+};
+
+/* For a section that came without a search table. It is built once, by whoever needs it first. */
+struct entry_index {
+	struct frame_section section;
+	atomic_bool ready;
+	VEC(struct indexed_entry) entries;
+};
+
+struct unwind_table {
+	struct unwind_source source;
+	const struct architecture *arch;
+	struct bytes search_table; /* the linker's, from .eh_frame_hdr */
+	struct entry_index eh_frame, debug_frame;
+	pthread_mutex_t indexing;
+};
+
+/* The entry that covers the address: from .eh_frame, or else from .debug_frame. */
+bool unwind_table_find(struct unwind_table *table, u64 address, struct fde *fde);

@@ -1,0 +1,72 @@
+/* One stack while it is being unwound: the frame reached so far, and all that leads on from it. */
+#pragma once
+
+#include "unwind/cache.h"
+
+struct position {
+	u64 pc, sp;
+	u64 fp; /* 0 when unknown */
+	bool interrupted;
+	bool sp_is_bound; /* a frame record tells only that the stack pointer is no lower than this
+			   */
+};
+
+struct trail {
+	struct unwinder *unwinder;
+	const struct architecture *arch;
+	const struct unwind_sample *sample;
+	struct stack_copy stack;
+	u64 address_mask;
+
+	struct position at;
+	struct unwind_region region; /* the one that holds at.pc */
+	struct registers registers;  /* those that `at` leaves out */
+
+	/*
+	 * Few frames need any other register, so a first attempt follows rules, which lose them.
+	 * One that turns out to want a register is repeated with rows, which restore them all.
+	 */
+	bool restores_all;
+	bool wants_register;
+
+	struct unwind_result result;
+};
+
+static inline struct place trail_place(const struct trail *trail)
+{
+	return (struct place){trail->at.pc - trail->region.bias, trail->at.interrupted};
+}
+
+/* The rule for the frame reached. */
+struct rule trail_rule(struct trail *trail);
+
+/* Strips a return address of its signature and finds its region. NULL if it lies in no code. */
+const struct unwind_region *trail_locate(struct trail *trail, u64 *address);
+
+/* Whether a word that was found without tables can be a return address. */
+bool trail_could_return_to(struct trail *trail, u64 address);
+
+/* These return false once the stack has ended, with the cause in the result. */
+
+static inline bool trail_end(struct trail *trail, enum stack_cut cut)
+{
+	trail->result.cut = cut;
+	return false;
+}
+
+static inline bool trail_add(struct trail *trail, u64 address)
+{
+	if (unlikely(trail->result.count == trail->result.capacity))
+		return trail_end(trail, STACK_CUT_DEPTH);
+	trail->result.frames[trail->result.count++] = address;
+	return true;
+}
+
+/* Makes the caller the frame reached. */
+bool trail_enter(struct trail *trail, struct position caller);
+/* Finds the caller, by whatever means the rule names, and enters it. */
+bool trail_step(struct trail *trail, struct rule rule);
+
+/* Where the stack copy is of no more use, goes on along the kernel's chain for as long as is safe.
+ */
+void trail_splice(struct trail *trail, u64 sampled_fp);

@@ -1,0 +1,210 @@
+/* Unwinds one sample, frame by frame. */
+#include "unwind/table.h"
+#include "unwind/trail.h"
+
+static u64 mask_of(unsigned bits)
+{
+	return UINT64_MAX >> (64 - bits);
+}
+
+const struct unwind_region *trail_locate(struct trail *trail, u64 *address)
+{
+	/* A recording does not say how wide addresses are, and so how much of one is signature. */
+	for (const u8 *bits = trail->arch->address_bits; *bits; bits++) {
+		u64 stripped = *address & mask_of(*bits);
+		const struct unwind_region *region =
+			cache_region(trail->unwinder, trail->sample->space, stripped);
+
+		if (region) {
+			*address = stripped;
+			return region;
+		}
+	}
+	return NULL;
+}
+
+bool trail_enter(struct trail *trail, struct position caller)
+{
+	const struct unwind_region *region = trail_locate(trail, &caller.pc);
+
+	if (!region)
+		return trail_end(trail, STACK_CUT_NO_MAP);
+	trail->region = *region;
+	trail->at = caller;
+	return trail_add(trail, caller.pc + caller.interrupted);
+}
+
+static const struct rule *find_rule(struct trail *trail, const struct unwind_region *region,
+				    struct place place)
+{
+	static const struct rule unknown = {.kind = RULE_UNKNOWN};
+	static const struct rule by_frame = {.kind = RULE_FRAME, .keeps_record = true};
+	const struct unwind_sample *sample = trail->sample;
+	struct row row;
+
+	if (!region->table && !region->generated)
+		return &unknown;
+	if (!region->table && !sample->generated.at)
+		return &by_frame;
+
+	/* Tables lie at even addresses. */
+	u64 owner = region->table ? (uintptr_t)region->table : sample->generated_version | 1;
+	struct rule_key key = rule_key_of(owner, place);
+	struct cached_rule *cached = cache_rule_slot(trail->unwinder, key);
+
+	if (!same_key(cached->key, key)) {
+		cached->key = key;
+		cached->rule = region->table
+				       ? rule_for_binary(region->table, place, &row)
+				       : rule_for_generated(trail->arch, &sample->generated, place);
+	}
+	return &cached->rule;
+}
+
+struct rule trail_rule(struct trail *trail)
+{
+	return *find_rule(trail, &trail->region, trail_place(trail));
+}
+
+bool trail_could_return_to(struct trail *trail, u64 address)
+{
+	const struct unwind_region *region = trail_locate(trail, &address);
+
+	if (!region || !region->table)
+		return region;
+
+	/* Go's runtime makes up calls to preempt and to panic. */
+	const struct unwind_source *source = &region->table->source;
+	struct place place = {address - region->bias};
+	if (source->go_function || trail->arch->follows_call(&source->code, place.address))
+		return true;
+
+	const struct signal_frame *frame = trail->arch->signal_frame;
+	return frame && code_matches(&source->code, place.address, frame->trampoline);
+}
+
+/*
+ * The commonest step by far: a cached rule from tables, to a caller in the same binary. This takes
+ * as many of those as it can with the position in registers, and leaves all else to trail_step().
+ */
+static void run_through_binary(struct trail *trail)
+{
+	const struct stack_copy stack = trail->stack;
+	const struct unwind_region region = trail->region;
+	u64 pc = trail->at.pc, sp = trail->at.sp, fp = trail->at.fp;
+	u64 *first = trail->result.frames + trail->result.count, *next = first;
+
+	while (next < trail->result.frames + trail->result.capacity) {
+		struct rule_key key =
+			rule_key_of((uintptr_t)region.table, (struct place){pc - region.bias});
+		const struct cached_rule *cached = cache_rule_slot(trail->unwinder, key);
+		const struct rule *rule = &cached->rule;
+		u64 cfa = (rule->cfa_from_fp ? fp : sp) + (u64)(i64)rule->cfa_offset, caller;
+
+		if (!same_key(cached->key, key) || rule->kind != RULE_TABLE ||
+		    !rule->return_offset || cfa <= sp ||
+		    !stack_read(&stack, cfa + (u64)(i64)rule->return_offset, &caller) ||
+		    !region_holds(&region, caller &= trail->address_mask) ||
+		    (rule->fp_offset && !stack_read(&stack, cfa + (u64)(i64)rule->fp_offset, &fp)))
+			break;
+		*next++ = pc = caller;
+		sp = cfa;
+	}
+	if (next > first) {
+		trail->at = (struct position){pc, sp, fp};
+		trail->registers.known = 0;
+		trail->result.count += (size_t)(next - first);
+	}
+}
+
+static void read_registers(const struct architecture *arch, const struct unwind_sample *sample,
+			   struct registers *registers)
+{
+	const u8 *word = sample->registers.data;
+	size_t left = sample->registers.size / sizeof(u64);
+
+	registers->known = 0;
+	for (u64 mask = sample->register_mask; mask && left; mask &= mask - 1, left--) {
+		unsigned bit = (unsigned)__builtin_ctzll(mask);
+
+		if (arch->sample_mask >> bit & 1)
+			registers_set(registers, arch->sample_numbers[bit],
+				      load_u64(word) & mask_of(8 * arch->word_size));
+		word += sizeof(u64);
+	}
+}
+
+/* Sets the trail at the sampled frame. */
+static bool trail_start(struct trail *trail)
+{
+	const struct architecture *arch = trail->arch;
+	struct position *at = &trail->at;
+
+	trail->result.count = 0;
+	*at = (struct position){.interrupted = true};
+	read_registers(arch, trail->sample, &trail->registers);
+	registers_get(&trail->registers, arch->fp, &at->fp);
+	if (!registers_get(&trail->registers, arch->pc, &at->pc) || !trail_add(trail, at->pc) ||
+	    !registers_get(&trail->registers, arch->sp, &at->sp))
+		return trail_end(trail, STACK_CUT_ARCH);
+	trail->stack.start = at->sp;
+
+	const struct unwind_region *region =
+		cache_region(trail->unwinder, trail->sample->space, at->pc);
+	if (!region)
+		return trail_end(trail, STACK_CUT_NO_MAP);
+	trail->region = *region;
+	if (region->table && arch->is_new_thread &&
+	    arch->is_new_thread(&trail->registers, &region->table->source.code, region->bias))
+		return trail_end(trail, STACK_WHOLE);
+	return true;
+}
+
+static void trail_follow(struct trail *trail)
+{
+	if (!trail_start(trail))
+		return;
+
+	u64 sampled_fp = trail->at.fp;
+	while (trail_step(trail, trail_rule(trail)))
+		if (trail->region.table && !trail->restores_all && !trail->at.interrupted &&
+		    !trail->at.sp_is_bound)
+			run_through_binary(trail);
+
+	enum stack_cut cut = trail->result.cut;
+	if (cut == STACK_CUT_COPY || cut == STACK_CUT_UNTOUCHED || cut == STACK_CUT_OTHER_STACK)
+		trail_splice(trail, sampled_fp);
+}
+
+void unwinder_unwind(struct unwinder *unwinder, const struct unwind_sample *sample,
+		     struct unwind_result *result)
+{
+	const struct architecture *arch = architecture_of(sample->arch);
+
+	if (!arch) {
+		result->count = 0;
+		result->cut = STACK_CUT_ARCH;
+		return;
+	}
+	struct trail trail = {
+		.unwinder = unwinder,
+		.arch = arch,
+		.sample = sample,
+		.stack = {sample->stack.data, 0, sample->stack.size, arch->word_size},
+		.address_mask = mask_of(arch->address_bits[0]),
+		.result = *result,
+	};
+	trail_follow(&trail);
+	if (trail.wants_register) {
+		trail.restores_all = true;
+		trail_follow(&trail);
+	}
+	*result = trail.result;
+}
+
+u64 unwind_register_mask(enum arch arch)
+{
+	const struct architecture *known = architecture_of(arch);
+
+	return known ? known->sample_mask : 0;
+}
