@@ -58,7 +58,7 @@ void reader_progress(const struct reader *reader, u64 *done, u64 *total);
 /* Where a record of the batch is stored. For a compressed one, where its envelope is. */
 u64 batch_offset_of(const struct batch *batch, const struct record *record, const char **path);
 
-/* What the file header says. All zeros for a stream. */
+/* What the file header says, which is nothing for a stream. */
 struct file_facts {
 	u64 data_offset, data_size;
 	i64 modified; /* seconds since the epoch */

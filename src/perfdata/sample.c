@@ -235,6 +235,7 @@ void attr_drop_stack_copy(struct perf_event_attr *attr)
 	attr->sample_regs_user = 0;
 	attr->sample_stack_user = 0;
 	attr->exclude_callchain_user = 0;
+	attr->sample_max_stack = STACK_MAX_FRAMES;
 }
 
 static void rewrite_sample(struct buffer *out, const struct record *record,

@@ -1,0 +1,31 @@
+/*
+ * Supplies the pieces of a recording's sources, which helper threads read and prepare ahead.
+ *
+ * At first the sources come one after the other. A survey changes that: it reads them all once to
+ * learn when each piece starts, and from then on the pieces come in that order. That is how a
+ * directory, or a file without rounds, is sorted exactly and yet in little memory.
+ */
+#pragma once
+
+#include "perfdata/source.h"
+
+struct feed;
+
+/* The sources and the format are borrowed. Only a lone source may be a stream. */
+MUST_USE struct error *feed_create(struct source *sources, size_t count,
+				   const struct piece_format *format, unsigned jobs,
+				   struct feed **feed);
+/* Every piece must have been dropped. */
+void feed_destroy(struct feed *feed);
+
+/* The next piece, of which the caller is the one user. NULL at the end. */
+MUST_USE struct error *feed_take(struct feed *feed, struct piece **piece);
+/* Whether feed_take() might wait for whoever writes the stream. */
+bool feed_may_block(struct feed *feed);
+/* Gives up one use of a piece. Any thread may call it. */
+void feed_drop(struct feed *feed, struct piece *piece);
+
+/* At most once, and not for a stream. */
+MUST_USE struct error *feed_survey(struct feed *feed);
+/* No record of the pieces to come is older than this. 0 without a survey. */
+u64 feed_floor(const struct feed *feed);
