@@ -46,7 +46,6 @@ struct unwind_table *unwind_table_create(const struct unwind_source *source)
 		.eh_frame.section = {source->eh_frame.bytes, source->eh_frame.address,
 				     arch->word_size},
 		.debug_frame.section = {.word_size = arch->word_size, .is_debug_frame = true},
-		.indexing = PTHREAD_MUTEX_INITIALIZER,
 	};
 	read_header(table);
 	return table;
@@ -58,7 +57,6 @@ void unwind_table_destroy(struct unwind_table *table)
 		return;
 	vec_deinit(&table->eh_frame.entries);
 	vec_deinit(&table->debug_frame.entries);
-	pthread_mutex_destroy(&table->indexing);
 	free(table);
 }
 
@@ -84,19 +82,14 @@ static void build_index(struct entry_index *index)
 	vec_sort(&index->entries, compare_entries);
 }
 
-static void prepare_index(struct unwind_table *table, struct entry_index *index)
+static void prepare_index(const struct unwind_table *table, struct entry_index *index)
 {
-	if (atomic_load_explicit(&index->ready, memory_order_acquire))
+	if (!once_begin(&index->built))
 		return;
-	pthread_mutex_lock(&table->indexing);
-	if (!index->ready) {
-		if (index->section.is_debug_frame && table->source.debug_frame)
-			index->section.bytes =
-				table->source.debug_frame(table->source.code.context);
-		build_index(index);
-		atomic_store_explicit(&index->ready, true, memory_order_release);
-	}
-	pthread_mutex_unlock(&table->indexing);
+	if (index->section.is_debug_frame && table->source.debug_frame)
+		index->section.bytes = table->source.debug_frame(table->source.code.context);
+	build_index(index);
+	once_end(&index->built);
 }
 
 static bool entry_covers(const struct frame_section *section, u64 offset, u64 address,

@@ -1,9 +1,7 @@
 /* One binary's unwind entries, and the means to find the one for an address. */
 #pragma once
 
-#include <pthread.h>
-#include <stdatomic.h>
-
+#include "base/once.h"
 #include "base/vec.h"
 #include "unwind/arch.h"
 #include "unwind/entry.h"
@@ -15,7 +13,7 @@ struct indexed_entry {
 /* For a section that came without a search table. It is built once, by whoever needs it first. */
 struct entry_index {
 	struct frame_section section;
-	atomic_bool ready;
+	struct once built;
 	VEC(struct indexed_entry) entries;
 };
 
@@ -24,7 +22,6 @@ struct unwind_table {
 	const struct architecture *arch;
 	struct bytes search_table; /* the linker's, from .eh_frame_hdr */
 	struct entry_index eh_frame, debug_frame;
-	pthread_mutex_t indexing;
 };
 
 /* The entry that covers the address: from .eh_frame, or else from .debug_frame. */
