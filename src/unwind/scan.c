@@ -21,7 +21,7 @@ static const struct value unknown = {.base = TRACKED_NONE};
 struct path {
 	u64 address;
 	struct value registers[TRACKED_NONE];
-	struct value sp_at_call; /* at the last one on the way */
+	struct value sp_at_call; /* the highest at any on the way */
 	unsigned calls;
 	unsigned store_count;
 	struct {
@@ -97,7 +97,11 @@ static void apply_effects(struct path *path, const struct instruction *instructi
 
 static void note_call(struct path *path)
 {
-	path->sp_at_call = path->registers[TRACKED_SP];
+	struct value sp = path->registers[TRACKED_SP];
+
+	if (is_address(sp) &&
+	    (sp.base != path->sp_at_call.base || sp.offset > path->sp_at_call.offset))
+		path->sp_at_call = sp;
 	path->registers[TRACKED_LINK] = unknown;
 	path->calls++;
 }
@@ -215,9 +219,11 @@ static bool rule_at_return(const struct path *path, struct rule *rule)
 
 	if (!is_address(cfa))
 		return false;
-	/* Running on from a call that never returns into the next function finds this. */
-	struct value at_call = path->sp_at_call;
-	if (link.loaded && link.base == at_call.base && link.offset <= at_call.offset)
+	/*
+	 * A function that calls has a frame that holds more than its return address. A path that
+	 * finds less ran on from a call that never returns, into the next function.
+	 */
+	if (cfa.base == path->sp_at_call.base && (i64)cfa.offset - path->sp_at_call.offset < 16)
 		return false;
 
 	*rule = (struct rule){
