@@ -3,11 +3,18 @@
 
 #include <elf.h>
 
+#include "base/hash.h"
+#include "model/live_code.h"
+
 /* More than a kernel gives by default, and few enough for the whole chain to fit a record. */
 #define KERNEL_WORD_LIMIT 240
+/* Generated code is replaced with no record to say so, so it is read again after this long. */
+#define GENERATED_CODE_LIFE (2 * NS_PER_SECOND)
 
 struct walker {
 	enum arch arch;
+	bool live;
+	struct live_code generated;
 	struct unwinder *unwinder;
 	u64 words[KERNEL_WORD_LIMIT + 1 + STACK_MAX_FRAMES + 1];
 };
@@ -107,6 +114,7 @@ struct error *walker_create(enum arch arch, struct walker **walker)
 
 	TRY_ALLOC(made);
 	made->arch = arch;
+	made->live = false;
 	TRY(unwinder_create(locate, &made->unwinder));
 	*walker = TAKE(made);
 	return NULL;
@@ -117,6 +125,24 @@ void walker_destroy(struct walker *walker)
 	if (walker)
 		unwinder_destroy(walker->unwinder);
 	free(walker);
+}
+
+void walker_follow_live(struct walker *walker)
+{
+	walker->live = true;
+}
+
+static struct bytes read_generated_code(void *code, u64 address)
+{
+	return live_code_at(code, address);
+}
+
+static void offer_generated_code(struct walker *walker, const struct sample *sample,
+				 struct unwind_sample *thread)
+{
+	live_code_aim(&walker->generated, sample->pid);
+	thread->generated = (struct unwind_code){read_generated_code, &walker->generated};
+	thread->generated_version = hash_pair((u64)sample->pid, sample->time / GENERATED_CODE_LIFE);
 }
 
 u64 walker_register_mask(enum arch arch)
@@ -214,6 +240,8 @@ struct chain walker_walk(struct walker *walker, const struct stamp *stamp,
 		.kernel_chain = frame_pointer_chain(event, sample, user_marker),
 	};
 	struct unwind_result result = {walker->words + chain.length + 1, STACK_MAX_FRAMES};
+	if (walker->live)
+		offer_generated_code(walker, sample, &thread);
 	unwinder_unwind(walker->unwinder, &thread, &result);
 	if (is_between_programs(sample, &result))
 		return chain;

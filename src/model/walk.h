@@ -21,6 +21,9 @@ MUST_USE struct error *walker_create(enum arch arch, struct walker **walker);
 void walker_destroy(struct walker *walker);
 DEFINE_DESTROY(walker)
 
+/* Says that the samples' processes are running, so that their JIT code can be read. */
+void walker_follow_live(struct walker *walker);
+
 /* For samples of events with PERF_SAMPLE_STACK_USER. The chain is valid until the next call. */
 struct chain walker_walk(struct walker *walker, const struct stamp *stamp,
 			 const struct event *event, const struct sample *sample);

@@ -6,7 +6,8 @@
 
 static struct rule rule_of_kind(enum rule_kind kind)
 {
-	return (struct rule){.kind = kind, .keeps_record = kind == RULE_FRAME};
+	return (struct rule){.kind = kind,
+			     .keeps_record = kind == RULE_FRAME || kind == RULE_GENERATED};
 }
 
 /*
@@ -164,6 +165,8 @@ struct rule rule_for_generated(const struct architecture *arch, const struct unw
 	struct rule rule;
 
 	if (!scan_to_return(arch, code, place, &rule))
-		return rule_of_kind(RULE_FRAME);
-	return rule.kind == RULE_CODE ? note_record(rule, arch) : rule;
+		return rule_of_kind(RULE_GENERATED);
+	/* JIT compilers are asked to keep frame pointers, and only that saves this pair. */
+	rule.keeps_record |= rule_saves_record(&rule, arch);
+	return rule;
 }

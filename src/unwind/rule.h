@@ -12,6 +12,7 @@ enum rule_kind {
 	RULE_CODE,	 /* the offsets, which come from reading the code */
 	RULE_FRAME,	 /* follow the frame pointer, which is the function's own */
 	RULE_PAST_FRAME, /* follow the frame pointer, which is its caller's */
+	RULE_GENERATED,	 /* follow the frame pointer, unless the stack shows a frame half made */
 	RULE_UNKNOWN,	 /* follow the frame pointer if the stack shows that to be safe */
 	RULE_BROKEN,	 /* its table entry is unsound */
 };

@@ -36,7 +36,8 @@ static bool points_to_own_record(const struct trail *trail, const struct rule *r
 
 	if (rule->kind == RULE_PAST_FRAME)
 		return true; /* its caller's, and that caller is in the result by now */
-	if (rule->kind == RULE_FRAME || rule->cfa_from_fp || at->sp_is_bound)
+	if (rule->kind == RULE_FRAME || rule->kind == RULE_GENERATED || rule->cfa_from_fp ||
+	    at->sp_is_bound)
 		return rule->keeps_record;
 	return rule_saves_record(rule, trail->arch) &&
 	       at->fp == at->sp + (u64)((i64)rule->cfa_offset + rule->fp_offset);

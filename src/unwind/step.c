@@ -160,11 +160,23 @@ static bool step_by_table(struct trail *trail, const struct rule *rule)
 	return enter_by_table(trail, caller);
 }
 
+/* HotSpot's interpreter extends its caller's frame, and notes under the record where that ended. */
+static u64 sp_above_record(const struct trail *trail, u64 record)
+{
+	u64 above = record + 2 * trail->stack.word_size, noted;
+
+	if (trail->region.generated &&
+	    stack_read(&trail->stack, record - trail->stack.word_size, &noted) &&
+	    noted - above < SEARCHED_FRAME_LIMIT)
+		return noted;
+	return above;
+}
+
 static bool step_by_record(struct trail *trail, u64 record)
 {
 	u8 word = trail->stack.word_size;
 	struct position caller = {
-		.sp = record + 2 * word,
+		.sp = sp_above_record(trail, record),
 		.sp_is_bound = has_link_register(trail->arch),
 	};
 
@@ -177,17 +189,22 @@ static bool step_by_record(struct trail *trail, u64 record)
 	return enter_if_plausible(trail, caller);
 }
 
-static bool step_by_frame_pointer(struct trail *trail)
+/*
+ * Finds the caller of a function that has pushed nothing yet, or only the frame pointer. The top of
+ * a finished frame is data: stack alignment keeps even old return addresses out of that slot.
+ */
+static bool find_caller_on_top(struct trail *trail, struct position *caller)
 {
 	const struct position *at = &trail->at;
-	u64 top, below_top;
+	u8 word = trail->stack.word_size;
 
-	/* Midway through a prologue the record is made, but not yet pointed to. */
-	if (at->interrupted && stack_read(&trail->stack, at->sp, &top) && top == at->fp &&
-	    stack_read(&trail->stack, at->sp + trail->stack.word_size, &below_top) &&
-	    trail_could_return_to(trail, below_top))
-		return step_by_record(trail, at->sp);
-	return step_by_record(trail, at->fp);
+	*caller = (struct position){.sp = at->sp + word, .fp = at->fp};
+	if (!at->interrupted || has_link_register(trail->arch) ||
+	    !stack_read(&trail->stack, at->sp, &caller->pc))
+		return false;
+	if (caller->pc == at->fp && stack_read(&trail->stack, caller->sp, &caller->pc))
+		caller->sp += word;
+	return trail_could_return_to(trail, caller->pc);
 }
 
 /*
@@ -242,11 +259,16 @@ bool trail_step(struct trail *trail, struct rule rule)
 	case RULE_CODE:
 		return follow_offsets(trail, &rule, &caller) && enter_if_plausible(trail, caller);
 	case RULE_FRAME:
-		return step_by_frame_pointer(trail);
+		return step_by_record(trail, trail->at.fp);
+	case RULE_GENERATED:
+		return find_caller_on_top(trail, &caller) ? enter_if_plausible(trail, caller)
+							  : step_by_record(trail, trail->at.fp);
 	case RULE_PAST_FRAME:
 		return trail_add(trail, UNWIND_UNKNOWN_CALLER) &&
 		       step_by_record(trail, trail->at.fp);
 	case RULE_UNKNOWN:
+		if (trail->region.table && find_caller_on_top(trail, &caller))
+			return enter_if_plausible(trail, caller);
 		return frame_pointer_skips_nothing(trail) ? step_by_record(trail, trail->at.fp)
 							  : end_without_rule(trail);
 	case RULE_BROKEN:

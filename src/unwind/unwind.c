@@ -38,7 +38,7 @@ static const struct rule *find_rule(struct trail *trail, const struct unwind_reg
 				    struct place place)
 {
 	static const struct rule unknown = {.kind = RULE_UNKNOWN};
-	static const struct rule by_frame = {.kind = RULE_FRAME, .keeps_record = true};
+	static const struct rule by_frame = {.kind = RULE_GENERATED, .keeps_record = true};
 	const struct unwind_sample *sample = trail->sample;
 	struct row row;
 
