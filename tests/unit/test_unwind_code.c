@@ -1,0 +1,238 @@
+/* Unwinding where no table helps: by reading code, and by frame pointers. */
+#include "scene.h"
+
+#define BARE (BINARY + 0x100)
+#define WITH_TABLE (BINARY + 0x400)
+#define CALLER (WITH_TABLE + 0x40)
+#define START (BINARY + 0x800)
+#define IN_START (START + 0x20)
+
+#define PUSH_BP 0x55
+#define POP_BP 0x5d
+#define PUSH_BX 0x53
+#define POP_BX 0x5b
+#define SP_TO_BP 0x48, 0x89, 0xe5
+#define SUBTRACT_SP(size) 0x48, 0x83, 0xec, (size)
+#define ADD_SP(size) 0x48, 0x83, 0xc4, (size)
+#define CALL 0xe8, 0, 0, 0, 0
+#define JUMP_TO_AX 0xff, 0xe0
+#define LEAVE 0xc9
+#define RETURN 0xc3
+#define FOR_EVER 0xeb, 0xfe
+#define SYSTEM_CALL 0x0f, 0x05
+
+/* WITH_TABLE has no frame but its return address. */
+static struct scene *scene_with_callers(enum arch arch)
+{
+	struct scene *scene = scene_create(arch);
+
+	scene_add_function(scene, WITH_TABLE, NO_BYTES);
+	scene_add_outermost(scene, START);
+	scene_put_call_before(scene, CALLER);
+	scene_put_call_before(scene, IN_START);
+	return scene;
+}
+
+#define CALLERS(name, arch) AUTO_DESTROY(scene) struct scene *name = scene_with_callers(arch)
+
+static void every_instruction_of_a_frame_pointer_function_finds_the_caller(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(PUSH_BP, SP_TO_BP, SUBTRACT_SP(16), LEAVE, RETURN));
+
+	assert_stack(scene_unwind(scene, BARE, WORDS(IN_START)), STACK_WHOLE, BARE, IN_START);
+	assert_stack(scene_unwind(scene, BARE + 1, WORDS(0, IN_START)), STACK_WHOLE, BARE + 1,
+		     IN_START);
+	assert_stack(scene_unwind(scene, BARE + 9, WORDS(IN_START)), STACK_WHOLE, BARE + 9,
+		     IN_START);
+	scene->registers[BP] = SLOT(2);
+	assert_stack(scene_unwind(scene, BARE + 8, WORDS(CALLER, CALLER, 0, IN_START)), STACK_WHOLE,
+		     BARE + 8, IN_START);
+}
+
+static void a_function_without_a_frame_pointer_skips_no_caller(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(CALL, ADD_SP(16), POP_BX, RETURN));
+	scene->registers[BP] = SLOT(4);
+
+	assert_stack(scene_unwind(scene, WITH_TABLE, WORDS(BARE + 5, 0, 0, 0, CALLER, IN_START)),
+		     STACK_WHOLE, WITH_TABLE, BARE + 5, CALLER, IN_START);
+}
+
+static void the_function_after_a_call_that_never_returns_is_not_believed(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(CALL, PUSH_BX, CALL, POP_BX, RETURN));
+
+	assert_stack(scene_unwind(scene, WITH_TABLE, WORDS(BARE + 5, CALLER, IN_START)),
+		     STACK_CUT_NO_RULE, WITH_TABLE, BARE + 5);
+}
+
+static void a_word_that_follows_no_call_is_no_caller(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(RETURN));
+
+	assert_stack(scene_unwind(scene, BARE, WORDS(IN_START + 8)), STACK_CUT_NO_RULE, BARE);
+}
+
+static void an_endless_loop_is_known_by_its_prologue(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(PUSH_BP, SP_TO_BP, SUBTRACT_SP(16), FOR_EVER));
+	scene_put_code(scene, BARE + 16, BYTES(PUSH_BX, FOR_EVER));
+	scene->registers[BP] = SLOT(2);
+	struct bytes stack = WORDS(0, CALLER, 0, IN_START);
+
+	assert_stack(scene_unwind(scene, BARE + 8, stack), STACK_WHOLE, BARE + 8, IN_START);
+	assert_stack(scene_unwind(scene, BARE + 17, stack), STACK_CUT_NO_RULE, BARE + 17);
+}
+
+static void a_missing_binary_is_crossed_only_when_nothing_is_skipped(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene->registers[BP] = SLOT(2);
+
+	assert_stack(scene_unwind(scene, MISSING, WORDS(1, 2, 0, IN_START)), STACK_WHOLE, MISSING,
+		     IN_START);
+	assert_stack(scene_unwind(scene, MISSING, WORDS(1, CALLER, 0, IN_START)),
+		     STACK_CUT_NO_BINARY, MISSING);
+}
+
+static void the_entry_point_has_no_caller(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene->source.entry_point = BARE;
+	scene_put_code(scene, BARE, BYTES(CALL, CALL, JUMP_TO_AX));
+
+	assert_stack(scene_unwind(scene, WITH_TABLE, WORDS(BARE + 10, CALLER)), STACK_WHOLE,
+		     WITH_TABLE, BARE + 10);
+}
+
+static void only_the_parent_returns_from_clone(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(0xb8, 0xb3, 1, 0, 0, SYSTEM_CALL, RETURN));
+	scene->registers[CX] = BARE + 7;
+
+	assert_stack(scene_unwind(scene, BARE + 7, WORDS(IN_START)), STACK_WHOLE, BARE + 7);
+	scene->registers[AX] = 4321;
+	assert_stack(scene_unwind(scene, BARE + 7, WORDS(IN_START)), STACK_WHOLE, BARE + 7,
+		     IN_START);
+}
+
+static void a_signal_trampoline_is_known_by_its_code(void **state)
+{
+	u64 stack[40] = {BARE, [21] = SLOT(39), WITH_TABLE, [39] = IN_START};
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(0x48, 0xc7, 0xc0, 15, 0, 0, 0, SYSTEM_CALL));
+
+	assert_stack(scene_unwind(scene, CALLER, (struct bytes){(const u8 *)stack, sizeof stack}),
+		     STACK_WHOLE, CALLER, BARE + 1, WITH_TABLE + 1, IN_START);
+
+	/* In the system call, the handler has returned and the address is past the code. */
+	stack[20] = SLOT(39);
+	stack[21] = WITH_TABLE;
+	assert_stack(scene_unwind(scene, BARE + 9, (struct bytes){(const u8 *)stack, sizeof stack}),
+		     STACK_WHOLE, BARE + 9, WITH_TABLE + 1, IN_START);
+}
+
+static void unread_generated_code_goes_by_frame_pointers(void **state)
+{
+	const u64 inner = GENERATED, outer = GENERATED + 0x100;
+	CALLERS(scene, ARCH_X86_64);
+
+	scene->registers[BP] = SLOT(1);
+	assert_stack(scene_unwind(scene, inner, WORDS(7, SLOT(3), outer, 0, CALLER, IN_START)),
+		     STACK_WHOLE, inner, outer, CALLER, IN_START);
+	assert_stack(scene_unwind(scene, inner, WORDS(outer, 0, IN_START)), STACK_WHOLE, inner,
+		     outer, IN_START);
+	scene->registers[BP] = SLOT(2);
+	assert_stack(scene_unwind(scene, inner, WORDS(SLOT(2), outer, 0, IN_START)), STACK_WHOLE,
+		     inner, outer, IN_START);
+	assert_stack(scene_unwind(scene, inner, WORDS(7, 7, 0, 0x1234)), STACK_CUT_NO_RULE, inner);
+}
+
+static void generated_code_is_read_again_in_a_new_version(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_reveal_generated_code(scene);
+	struct bytes stack = WORDS(7, CALLER, IN_START);
+
+	scene_put_code(scene, GENERATED, BYTES(ADD_SP(8), RETURN));
+	assert_stack(scene_unwind(scene, GENERATED, stack), STACK_WHOLE, GENERATED, CALLER,
+		     IN_START);
+	scene_put_code(scene, GENERATED, BYTES(ADD_SP(16), RETURN));
+	scene->sample.generated_version += 2;
+	assert_stack(scene_unwind(scene, GENERATED, stack), STACK_WHOLE, GENERATED, IN_START);
+}
+
+static const char *name_go_function(void *context, u64 address, u64 *start)
+{
+	*start = address & ~UINT64_C(0xff);
+	return address & 0x200 ? "runtime.goexit.abi0" : "runtime.systemstack";
+}
+
+static void go_hides_one_caller_when_it_switches_stacks(void **state)
+{
+	const u64 goexit = BINARY + 0x201;
+	CALLERS(scene, ARCH_X86_64);
+	scene->source.go_function = name_go_function;
+	scene_put_code(
+		scene, BARE,
+		BYTES(0x48, 0x8b, 0x20 /* mov (%rax), %rsp */, CALL, 0x48, 0x8b, 0x20, RETURN));
+	scene->registers[BP] = 0xc000001000;
+	scene->sample.kernel_chain = WORDS(goexit);
+
+	assert_stack(scene_unwind(scene, WITH_TABLE, WORDS(BARE + 8)), STACK_WHOLE, WITH_TABLE,
+		     BARE + 8, UNWIND_UNKNOWN_CALLER, goexit);
+}
+
+/* A frame record lies at the bottom of its frame, so it does not tell where the caller's begins. */
+static void aarch64_regains_the_stack_pointer_after_generated_code(void **state)
+{
+	const u64 framed = BINARY + 0x940;
+	CALLERS(scene, ARCH_AARCH64);
+	scene_add_function(
+		scene, framed - 0x40,
+		BYTES(DW_CFA_def_cfa_offset, 32, DW_CFA_offset + 29, 4, DW_CFA_offset + 30, 3));
+	scene_put_call_before(scene, framed);
+	scene->registers[ARM_FP] = STACK;
+
+	assert_stack(scene_unwind(scene, GENERATED, WORDS(SLOT(4), framed, 7, 7, 0, IN_START)),
+		     STACK_WHOLE, GENERATED, framed, IN_START);
+}
+
+static void aarch64_signal_frames_are_known_without_the_vdso(void **state)
+{
+	enum {
+		SAVED = 39
+	};
+	const u64 stack[SAVED + 36] = {
+		[SAVED + ARM_LINK] = IN_START,
+		[SAVED + ARM_SP] = SLOT(600),
+		[SAVED + ARM_PC] = WITH_TABLE,
+		[SAVED + 35] = 0x0000021046508001,
+	};
+	CALLERS(scene, ARCH_AARCH64);
+	scene->registers[ARM_LINK] = MISSING;
+
+	assert_stack(scene_unwind(scene, CALLER, (struct bytes){(const u8 *)stack, sizeof stack}),
+		     STACK_WHOLE, CALLER, MISSING + 1, WITH_TABLE + 1, IN_START);
+}
+
+RUN_TESTS(cmocka_unit_test(every_instruction_of_a_frame_pointer_function_finds_the_caller),
+	  cmocka_unit_test(a_function_without_a_frame_pointer_skips_no_caller),
+	  cmocka_unit_test(the_function_after_a_call_that_never_returns_is_not_believed),
+	  cmocka_unit_test(a_word_that_follows_no_call_is_no_caller),
+	  cmocka_unit_test(an_endless_loop_is_known_by_its_prologue),
+	  cmocka_unit_test(a_missing_binary_is_crossed_only_when_nothing_is_skipped),
+	  cmocka_unit_test(the_entry_point_has_no_caller),
+	  cmocka_unit_test(only_the_parent_returns_from_clone),
+	  cmocka_unit_test(a_signal_trampoline_is_known_by_its_code),
+	  cmocka_unit_test(unread_generated_code_goes_by_frame_pointers),
+	  cmocka_unit_test(generated_code_is_read_again_in_a_new_version),
+	  cmocka_unit_test(go_hides_one_caller_when_it_switches_stacks),
+	  cmocka_unit_test(aarch64_regains_the_stack_pointer_after_generated_code),
+	  cmocka_unit_test(aarch64_signal_frames_are_known_without_the_vdso))
