@@ -20,12 +20,13 @@ enum parcel_kind {
 struct parcel_start {
 	u32 form; /* that it was written in */
 	u32 parts;
+	u32 spare_events; /* a stream that may add events is read to its end before all else */
 };
 
-/* The last bytes of a finished file. Before it lie the offsets of `count` carriers, as u64s. */
+/* Follows the table of features in a finished file. Then come the offsets of carriers, as u64s. */
 struct carrier_index {
-	u64 count;
 	char magic[8];
+	u64 count;
 };
 
 #define CARRIER_INDEX_MAGIC "PERCHIX1" /* the last byte is the version */

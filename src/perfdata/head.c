@@ -8,6 +8,7 @@
 #include "perfdata/swap.h"
 
 #define HEADER_SIZE_WITHOUT_FEATURES offsetof(struct file_header, features)
+#define MAX_INDEXED_CARRIERS (2 * MAX_ATTACHMENTS)
 #define MAX_PREAMBLE (16 * MIB)
 /* `perf inject` may put a few records of its own before our first. */
 #define START_PARCEL_REACH 16
@@ -77,10 +78,12 @@ static struct error *read_stream_head(struct head *head, struct source *source,
 			buffer_add(&preamble->bytes, record.data, record.size);
 	}
 	TRY(buffer_check(&preamble->bytes));
+	if (!source->seekable && catalog->start.spare_events)
+		TRY(input_spool(source));
 	if (!source->seekable)
 		return NULL;
 	source_seek(source, source->position, source->end);
-	if (!catalog->ours || catalog->skip_attachments)
+	if (!catalog->ours || (catalog->skip_attachments && !catalog->start.spare_events))
 		return NULL;
 	head->catalog_complete = true;
 	return scan(catalog, source, source->position, UINT64_MAX);
@@ -211,22 +214,24 @@ static struct error *read_features(struct file *file, unsigned *missing)
 	return NULL;
 }
 
-/* Reads the carriers that the index at the end lists. */
+/* Reads the carriers that the index lists. `perf inject` keeps them, but drops the index. */
 static struct error *read_indexed(struct file *file, bool *found)
 {
 	AUTO(source_deinit) struct source scout = source_fork(file->source, 0);
 	struct carrier_index index;
-	struct extent extent = {file->size - sizeof index, sizeof index};
+	struct extent table = feature_table(&file->header);
+	struct extent extent = {table.offset + table.size, sizeof index};
 
+	if (!file_holds(file, extent))
+		return NULL;
 	TRY(read_extent(file, extent, sizeof index, &file->bytes));
 	memcpy(&index, file->bytes.data, sizeof index);
+	extent = (struct extent){extent.offset + sizeof index, index.count * sizeof(u64)};
 	*found = memcmp(index.magic, CARRIER_INDEX_MAGIC, sizeof index.magic) == 0 &&
-		 index.count <= extent.offset / sizeof(u64);
+		 index.count <= MAX_INDEXED_CARRIERS && file_holds(file, extent);
 	if (!*found)
 		return NULL;
-	extent.size = index.count * sizeof(u64);
-	extent.offset -= extent.size;
-	TRY(read_extent(file, extent, 16 * MIB, &file->bytes));
+	TRY(read_extent(file, extent, SIZE_MAX, &file->bytes));
 	scout.piece_size = 4 * KIB;
 	for (u64 i = 0, next = 0; i < index.count; i++) {
 		u64 offset = load_u64(file->bytes.data + i * sizeof(u64));

@@ -198,10 +198,11 @@ struct error *input_spool(struct source *source)
 {
 	const char *folder = secure_getenv("TMPDIR") ?: "/tmp";
 	AUTO_CLOSE int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	u64 start = source->position;
 	struct bytes bytes;
 
-	if (fd < 0)
-		return error_errno(errno, "it is a file, not a stream, and cannot be kept in %s",
+	if (fd < 0 || lseek(fd, (off_t)start, SEEK_SET) < 0)
+		return error_errno(errno, "it cannot be read as it arrives, nor kept in %s",
 				   folder);
 	do {
 		TRY(source_peek_bytes(source, source->piece_size, &bytes));
@@ -211,7 +212,7 @@ struct error *input_spool(struct source *source)
 	} while (bytes.size);
 	SWAP(fd, source->fd);
 	source->seekable = true;
-	source_seek(source, 0, source->position);
+	source_seek(source, start, source->position);
 	return NULL;
 }
 

@@ -21,7 +21,7 @@ MUST_USE struct error *input_open_parts(struct input *input, const struct catalo
 					const struct notes *notes);
 void input_deinit(struct input *input);
 
-/* Copies all of a stream into a temporary file, which the source reads from then on. */
+/* Copies the rest of a stream into a temporary file, which the source reads from then on. */
 MUST_USE struct error *input_spool(struct source *source);
 
 /* The error for a file that starts with these bytes and is no recording. */

@@ -89,7 +89,7 @@ static void note_damage(const struct reader *reader, const char *path, struct er
 	damage = error_wrap(damage, "%s", path);
 	note_error(reader->options.notes,
 		   error_hint(damage,
-			      "Every whole record before that is read. For a copy that perf "
+			      "every whole record is read. For a copy that perf "
 			      "reads too: perch inject -i %s -o whole.data",
 			      reader->input.sources.items->seekable ? reader->input.name : "-"));
 }
@@ -382,7 +382,7 @@ static void note_omissions(const struct reader *reader)
 	if (reader->deferred.unmatched)
 		note_warning(notes,
 			     "%s: %" PRIu64 " sample(s) lack user frames: their deferred "
-					    "callchains did not arrive in time",
+			     "callchains did not arrive in time",
 			     name, reader->deferred.unmatched);
 	if (reader->sorter.late_records)
 		note_warning(notes, "%s: %" PRIu64 " record(s) are out of order, because %s", name,

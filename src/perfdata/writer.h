@@ -13,6 +13,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "perfdata/backup.h"
 #include "perfdata/record.h"
 
 struct writer;
@@ -25,16 +26,17 @@ struct writer_options {
 	 */
 	const char *path;
 	enum form form;
-	int compression; /* a zstd level, or 0 for none */
-	unsigned lanes;	 /* 0 means 1 */
+	int compression;       /* a zstd level, or 0 for none */
+	unsigned lanes;	       /* 0 means 1 */
+	unsigned spare_events; /* how many may be added later, with a few ids each */
 	const struct notes *notes;
 };
 
 /*
- * Writes the recording's events, features and build-ids, and its attachments if it has any. It
- * must outlive the writer, and its events and their ids must not change. The features that follow
- * from the events and the records are the writer's business: BUILD_ID, EVENT_DESC, GROUP_DESC,
- * BRANCH_STACK, AUXTRACE, SAMPLE_TIME, DIR_FORMAT and COMPRESSED.
+ * Writes the recording's events, features, build-ids and attachments. It must outlive the writer,
+ * and its events must not change. The features that follow from the events and the records are the
+ * writer's business: BUILD_ID, EVENT_DESC, GROUP_DESC, BRANCH_STACK, AUXTRACE, SAMPLE_TIME,
+ * DIR_FORMAT and COMPRESSED.
  */
 MUST_USE struct error *writer_create(const struct writer_options *options,
 				     const struct recording *recording, struct writer **writer);
@@ -68,6 +70,12 @@ MUST_USE struct error *writer_add_build_id(struct writer *writer,
 MUST_USE struct error *writer_set_feature(struct writer *writer, enum feature feature,
 					  struct bytes data);
 
+/*
+ * Takes in the events that were appended to the recording, and its new tracing data. No lane may be
+ * in use. Every event needs PERF_SAMPLE_IDENTIFIER.
+ */
+MUST_USE struct error *writer_events_added(struct writer *writer);
+
 /* Flushes every lane and completes the recording. */
 MUST_USE struct error *writer_finish(struct writer *writer);
 
@@ -78,6 +86,3 @@ struct writer_totals {
 };
 
 struct writer_totals writer_totals(const struct writer *writer);
-
-/* Deletes a recording, file or directory. Follows no link, and refuses anything else. */
-MUST_USE struct error *recording_remove(const char *path);
