@@ -58,7 +58,8 @@ struct error *modules_refresh(struct modules *modules)
 
 		if (attachment->kind == ATTACHMENT_BINARY)
 			note_error(modules->options.notes,
-				   finder_add_image(modules->options.finder, attachment->data));
+				   finder_add_image(modules->options.finder, attachment->name,
+						    attachment->data));
 	}
 	return NULL;
 }
@@ -78,7 +79,7 @@ static struct module *add_module(struct modules *modules, enum module_kind kind,
 		.path = path,
 		.name = name,
 		.identity = {.path = path,
-			     .recorded_at = modules->options.recorded_at,
+			     .recorded_at = (modules->options.recorded_at + 1) * NS_PER_SECOND,
 			     .foreign = modules->foreign},
 		.owner = modules,
 		.lock = PTHREAD_MUTEX_INITIALIZER,

@@ -1,25 +1,30 @@
 #include "object/binary.h"
 
+#include "object/dwarf/debug_info.h"
 #include "object/expand.h"
+#include "object/golang.h"
 #include "object/plt.h"
 #include "object/search.h"
 
 struct binary {
 	struct elf_file *file;
-	struct build_id id;
 	char *path;
 	struct search *search;
 
 	struct once debug_found;
-	struct elf_file *debug; /* NULL when there is none that says more */
+	const struct elf_file *debug; /* NULL when there is none that says more */
 
 	struct once symbols_read;
 	struct symbol_table symbols;
 	struct elf_file *mini_debug;
+	struct go_table go;
 
 	struct once stubs_read;
 	struct symbol_table stubs;
 	struct arena stub_names;
+
+	struct once debug_info_read;
+	struct debug_info *debug_info;
 };
 
 struct error *binary_create(struct elf_file *file, const char *path, struct search *search,
@@ -32,7 +37,7 @@ struct error *binary_create(struct elf_file *file, const char *path, struct sear
 		return error_no_memory();
 	}
 	binary->file = file;
-	binary->id = elf_file_id(file);
+	elf_file_id(file);
 	binary->search = search;
 	binary->path = strdup(path);
 	TRY_ALLOC(binary->path);
@@ -42,11 +47,11 @@ struct error *binary_create(struct elf_file *file, const char *path, struct sear
 
 void binary_destroy(struct binary *binary)
 {
+	debug_info_destroy_pointee(&binary->debug_info);
 	arena_deinit(&binary->stub_names);
 	symbol_table_deinit(&binary->stubs);
 	symbol_table_deinit(&binary->symbols);
 	elf_file_destroy(binary->mini_debug);
-	elf_file_destroy(binary->debug);
 	elf_file_destroy(binary->file);
 	free(binary->path);
 	free(binary);
@@ -59,7 +64,7 @@ const struct build_id *binary_build_id(const struct binary *binary)
 
 const struct build_id *binary_id(const struct binary *binary)
 {
-	return &binary->id;
+	return &binary->file->id;
 }
 
 u16 binary_machine(const struct binary *binary)
@@ -109,33 +114,40 @@ static const struct elf_file *file_with(struct binary *binary, const char *secti
 	return elf_section_named(binary->debug, section) ? binary->debug : NULL;
 }
 
-struct section binary_section(struct binary *binary, const char *name)
+static struct section section_of(const struct elf_file *file, const char *name)
 {
-	const struct elf_file *file = file_with(binary, name);
 	struct elf_section *section = elf_section_named(file, name);
 
 	return (struct section){elf_section_bytes(file, section), section ? section->address : 0};
+}
+
+struct section binary_section(struct binary *binary, const char *name)
+{
+	return section_of(file_with(binary, name), name);
+}
+
+struct section binary_own_section(struct binary *binary, const char *name)
+{
+	return section_of(binary->file, name);
 }
 
 /* MiniDebugInfo: a compressed ELF file with the symbols that .dynsym lacks. */
 static struct error *open_mini_debug(struct binary *binary)
 {
 	struct elf_section *section = elf_section_named(binary->file, ".gnu_debugdata");
-	AUTO(unmap_bytes) struct bytes image = {0};
+	struct bytes image;
 
 	if (!section)
 		return NULL;
 	TRY(expand_xz(section->stored, &image));
-	TRY(elf_file_over(image, binary->path, binary->file->notes, &binary->mini_debug));
-	binary->mini_debug->owns_image = true;
-	image.size = 0;
-	return NULL;
+	return elf_file_take(image, binary->path, binary->file->notes, &binary->mini_debug);
 }
 
 static struct error *read_symbols(struct binary *binary)
 {
 	const struct elf_file *full = file_with(binary, ".symtab");
 
+	binary->go = go_table_of(binary->file);
 	if (!full) {
 		note_error(binary->file->notes,
 			   error_wrap(open_mini_debug(binary), "cannot read .gnu_debugdata of %s",
@@ -180,7 +192,8 @@ bool binary_symbol_at(struct binary *binary, u64 address, struct symbol *symbol)
 {
 	if (plt_covers(binary->file, address))
 		return symbol_table_at(stubs_of(binary), address, symbol);
-	return symbol_table_at(symbols_of(binary), address, symbol);
+	return symbol_table_at(symbols_of(binary), address, symbol) ||
+	       go_symbol_at(&binary->go, address, symbol);
 }
 
 bool binary_symbol_named(struct binary *binary, const char *name, struct symbol *symbol)
@@ -188,8 +201,39 @@ bool binary_symbol_named(struct binary *binary, const char *name, struct symbol 
 	return symbol_table_named(symbols_of(binary), name, symbol);
 }
 
+/* NULL without DWARF. */
+static struct debug_info *debug_info_of(struct binary *binary)
+{
+	if (once_begin(&binary->debug_info_read)) {
+		const struct elf_file *file = file_with(binary, ".debug_info");
+		if (file)
+			note_error(
+				file->notes,
+				error_wrap(debug_info_create(file, binary->path, binary_id(binary),
+							     binary->search, &binary->debug_info),
+					   "cannot read the debug information of %s",
+					   binary->path));
+		once_end(&binary->debug_info_read);
+	}
+	return binary->debug_info;
+}
+
 size_t binary_source_at(struct binary *binary, u64 address, struct source_frame *frames,
 			size_t capacity)
 {
-	return 0;
+	struct debug_info *info = debug_info_of(binary);
+	size_t count = info ? debug_info_at(info, address, true, frames, capacity) : 0;
+
+	if (count || !capacity)
+		return count;
+	symbols_of(binary);
+	return go_source_at(&binary->go, address, frames);
+}
+
+size_t binary_inlines_at(struct binary *binary, u64 address, struct source_frame *frames,
+			 size_t capacity)
+{
+	struct debug_info *info = debug_info_of(binary);
+
+	return info ? debug_info_at(info, address, false, frames, capacity) : 0;
 }

@@ -42,7 +42,7 @@ DEFINE_DESTROY(binary)
 
 /* Its size is 0 when the linker gave none. */
 const struct build_id *binary_build_id(const struct binary *binary);
-/* The build-id, or else a digest of the file. */
+/* The build-id, or else the content id. */
 const struct build_id *binary_id(const struct binary *binary);
 /* An EM_* number. */
 u16 binary_machine(const struct binary *binary);
@@ -56,6 +56,8 @@ bool binary_offset_of(const struct binary *binary, u64 address, u64 *offset);
 struct bytes binary_bytes_at(struct binary *binary, u64 address);
 /* From the file, or else from its debug file. */
 struct section binary_section(struct binary *binary, const char *name);
+/* From the file alone, which spares the search for another. */
+struct section binary_own_section(struct binary *binary, const char *name);
 
 /* The function that covers the address, never merely the nearest one. */
 bool binary_symbol_at(struct binary *binary, u64 address, struct symbol *symbol);
@@ -69,3 +71,6 @@ bool binary_symbol_named(struct binary *binary, const char *name, struct symbol 
  */
 size_t binary_source_at(struct binary *binary, u64 address, struct source_frame *frames,
 			size_t capacity);
+/* The same without files and lines, which saves reading the line tables. */
+size_t binary_inlines_at(struct binary *binary, u64 address, struct source_frame *frames,
+			 size_t capacity);

@@ -3,11 +3,11 @@
 #include <endian.h>
 #include <errno.h>
 #include <gelf.h>
-#include <libdeflate.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "object/expand.h"
+#include "object/identity.h"
 #include "object/sectionless.h"
 
 #ifndef ELFCOMPRESS_ZSTD
@@ -145,6 +145,18 @@ struct error *elf_file_over(struct bytes image, const char *path, const struct n
 	return NULL;
 }
 
+struct error *elf_file_take(struct bytes mapping, const char *path, const struct notes *notes,
+			    struct elf_file **file)
+{
+	struct error *error = elf_file_over(mapping, path, notes, file);
+
+	if (error)
+		unmap_bytes(&mapping);
+	else
+		(*file)->owns_image = true;
+	return error;
+}
+
 struct error *elf_file_map(int fd, const char *path, const struct notes *notes,
 			   struct elf_file **file)
 {
@@ -157,14 +169,7 @@ struct error *elf_file_map(int fd, const char *path, const struct notes *notes,
 	void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (data == MAP_FAILED)
 		return error_errno(errno, "cannot map %s", path);
-
-	struct bytes image = {data, (size_t)status.st_size};
-	struct error *error = elf_file_over(image, path, notes, file);
-	if (error)
-		unmap_bytes(&image);
-	else
-		(*file)->owns_image = true;
-	return error;
+	return elf_file_take((struct bytes){data, (size_t)status.st_size}, path, notes, file);
 }
 
 void elf_file_destroy(struct elf_file *file)
@@ -181,23 +186,11 @@ void elf_file_destroy(struct elf_file *file)
 	free(file);
 }
 
-/*
- * The digest covers the symbol table too, since two builds can differ in nothing but their names.
- * Like a build-id it guards against accidents, not forgery, so two checksums that run at the speed
- * of memory serve. Recordings store it: the leading tag holds its version.
- */
-struct build_id elf_file_id(const struct elf_file *file)
+const struct build_id *elf_file_id(struct elf_file *file)
 {
-	if (file->build_id.size)
-		return file->build_id;
-
-	u32 digest[] = {
-		htobe32(0xc0de0001),
-		htobe32((u32)file->image.size),
-		htobe32(libdeflate_crc32(0, file->image.data, file->image.size)),
-		htobe32(libdeflate_adler32(1, file->image.data, file->image.size)),
-	};
-	return build_id_from(digest, sizeof digest);
+	if (!file->id.size)
+		file->id = file->build_id.size ? file->build_id : content_id(file->image);
+	return &file->id;
 }
 
 bool elf_file_has_code(const struct elf_file *file)

@@ -32,6 +32,7 @@ struct elf_file {
 	u16 machine;
 	u64 entry_point;
 	struct build_id build_id;
+	struct build_id id; /* see elf_file_id() */
 	VEC(struct elf_segment) segments;
 	VEC(struct elf_section) sections;
 	const struct notes *notes;
@@ -40,14 +41,17 @@ struct elf_file {
 /* Maps the file, so the descriptor may be closed afterwards. */
 MUST_USE struct error *elf_file_map(int fd, const char *path, const struct notes *notes,
 				    struct elf_file **file);
+/* Takes a mapping, also on failure. */
+MUST_USE struct error *elf_file_take(struct bytes mapping, const char *path,
+				     const struct notes *notes, struct elf_file **file);
 /* The image must outlive the file. */
 MUST_USE struct error *elf_file_over(struct bytes image, const char *path,
 				     const struct notes *notes, struct elf_file **file);
 void elf_file_destroy(struct elf_file *file);
 DEFINE_DESTROY(elf_file)
 
-/* The build-id, or for a file without one a digest of all its bytes. */
-struct build_id elf_file_id(const struct elf_file *file);
+/* The build-id, or else the content id. The first call must come before the file is shared. */
+const struct build_id *elf_file_id(struct elf_file *file);
 /* False for a file of debug information alone. */
 bool elf_file_has_code(const struct elf_file *file);
 

@@ -37,7 +37,7 @@ static void *map_temporary_file(size_t size)
 	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 }
 
-static struct error *make_room(size_t size, struct bytes *room)
+struct error *map_room(size_t size, struct bytes *room)
 {
 	void *data = size > LARGEST_IN_MEMORY ? map_temporary_file(size) : MAP_FAILED;
 
@@ -80,7 +80,7 @@ static struct error *expand_with(bool (*fill)(struct bytes, struct bytes), struc
 				 u64 size, struct bytes *expanded)
 {
 	TRY(check_plausible(packed, size));
-	TRY(make_room(size, expanded));
+	TRY(map_room(size, expanded));
 	if (fill(packed, *expanded))
 		return NULL;
 	unmap_bytes(expanded);

@@ -16,5 +16,7 @@ MUST_USE struct error *expand(enum compression method, struct bytes packed, u64 
 			      struct bytes *expanded);
 MUST_USE struct error *expand_xz(struct bytes packed, struct bytes *expanded);
 
+/* A writable mapping of zeros, of the same kind. */
+MUST_USE struct error *map_room(size_t size, struct bytes *room);
 /* Accepts empty bytes. */
 void unmap_bytes(struct bytes *mapping);

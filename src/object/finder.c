@@ -1,24 +1,93 @@
 #include "object/finder.h"
 
 #include <errno.h>
-#include <linux/fs.h>
 #include <sys/auxv.h>
-#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
 
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/pool.h"
-#include "base/table.h"
-#include "object/path.h"
+#include "object/bindings.h"
+#include "object/copier.h"
+#include "object/expand.h"
+#include "object/live.h"
 #include "object/search.h"
+
+/*
+ * A file that was built this recently may well be overwritten in place while it is mapped here. So
+ * while recording, such files are read into memory instead, up to a total size.
+ */
+#define FRESH_NS (3600 * NS_PER_SECOND)
+#define SNAPSHOT_BUDGET (32 * MIB)
+
+struct known_binary {
+	struct binary *binary;
+	const struct elf_file *file;
+	const struct elf_file *debug; /* one that should go to the store with it */
+	bool stored;
+};
 
 struct finder {
 	struct finder_options options;
 	struct search search;
-	pthread_mutex_t lock;
-	VEC(struct binary *) binaries;
+	struct copier copier;
+	pthread_mutex_t lock; /* for all below */
+	VEC(struct known_binary) known;
 	struct table by_id;
+	struct bindings bindings;
+	size_t snapshot_size;
 };
 
-static struct bytes host_vdso(void)
+/* One request under way. */
+struct request {
+	struct finder *finder;
+	const struct binary_identity *identity;
+	struct build_id id; /* that the file must have; size 0 when unknown */
+	enum binary_problem problem;
+	struct elf_file *file;
+	u64 modified_at;
+};
+
+struct error *finder_create(const struct finder_options *options, struct finder **result)
+{
+	AUTO_DESTROY(finder) struct finder *finder = calloc(1, sizeof *finder);
+
+	TRY_ALLOC(finder);
+	finder->options = *options;
+	finder->search = (struct search){.symfs = options->symfs, .notes = options->notes};
+	finder->copier = (struct copier){&finder->search.store, options->notes};
+	TRY(store_init(&finder->search.store));
+	if (!options->capture)
+		debuginfod_init(&finder->search.debuginfod);
+	if (options->symfs && access(options->symfs, X_OK) != 0)
+		return error_errno(errno, "--symfs %s", options->symfs);
+	*result = TAKE(finder);
+	return NULL;
+}
+
+void finder_destroy(struct finder *finder)
+{
+	copier_deinit(&finder->copier);
+	vec_for_each (known, &finder->known)
+		binary_destroy(known->binary);
+	vec_deinit(&finder->known);
+	table_deinit(&finder->by_id);
+	bindings_deinit(&finder->bindings);
+	search_deinit(&finder->search);
+	free(finder);
+}
+
+const struct finder_options *finder_options(const struct finder *finder)
+{
+	return &finder->options;
+}
+
+const struct store *finder_store(const struct finder *finder)
+{
+	return &finder->search.store;
+}
+
+struct bytes host_vdso(void)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 
@@ -28,118 +97,322 @@ static struct bytes host_vdso(void)
 			      header->e_shoff + header->e_shnum * header->e_shentsize};
 }
 
-struct error *finder_create(const struct finder_options *options, struct finder **result)
-{
-	struct finder *finder = calloc(1, sizeof *finder);
-
-	TRY_ALLOC(finder);
-	finder->options = *options;
-	finder->search = (struct search){.symfs = options->symfs ?: "", .notes = options->notes};
-	*result = finder;
-	return NULL;
-}
-
-void finder_destroy(struct finder *finder)
-{
-	vec_for_each (binary, &finder->binaries)
-		binary_destroy(*binary);
-	vec_deinit(&finder->binaries);
-	table_deinit(&finder->by_id);
-	search_deinit(&finder->search);
-	free(finder);
-}
-
-struct error *finder_add_image(struct finder *finder, struct bytes image)
-{
-	return search_add_image(&finder->search, image);
-}
-
 static u64 hash_id(const struct build_id *id)
 {
 	return hash_bytes(id->bytes, sizeof id->bytes, 0);
 }
 
-static struct binary *known_binary(const struct finder *finder, const struct build_id *id)
+static struct known_binary *known_by_id(const struct finder *finder, const struct build_id *id)
 {
 	table_for_each_match (probe, &finder->by_id, hash_id(id))
-		if (build_id_equal(binary_id(finder->binaries.items[probe.position]), id))
-			return finder->binaries.items[probe.position];
+		if (id->size && build_id_equal(&finder->known.items[probe.position].file->id, id))
+			return &finder->known.items[probe.position];
 	return NULL;
 }
 
-static struct error *adopt(struct finder *finder, struct elf_file *file, const char *path,
-			   struct binary **result)
+/* Takes the file if it has the id that the request asks for, or the request asks for none. */
+static bool consider(struct request *request, struct error *error, struct elf_file *file)
 {
-	AUTO_DESTROY(binary) struct binary *binary = NULL;
+	if (error) {
+		if (error_number(error) != ENOENT && request->problem == BINARY_MISSING)
+			request->problem = BINARY_UNREADABLE;
+		error_destroy(error);
+	} else if (request->id.size && !build_id_equal(elf_file_id(file), &request->id)) {
+		request->problem = BINARY_CHANGED;
+		elf_file_destroy(file);
+	} else {
+		request->file = file;
+	}
+	return request->file;
+}
 
-	TRY(binary_create(file, path, &finder->search, &binary));
-	*result = known_binary(finder, binary_id(binary));
+static void open_vdso(struct request *request)
+{
+	const struct binary_identity *identity = request->identity;
+	/* A process whose vdso lies this low is a 32-bit one, and has another. */
+	bool narrow = identity->live_pid && identity->live_end <= UINT32_MAX;
+	struct elf_file *file = NULL;
+
+	if (!request->id.size && (identity->foreign || narrow))
+		return;
+	struct error *error =
+		elf_file_over(host_vdso(), identity->path, request->finder->options.notes, &file);
+	consider(request, error, file);
+}
+
+/* perf reads build-ids when it ends, so for a file replaced meanwhile it gives the new file's. */
+static bool was_replaced_while_recording(const struct binary_identity *identity, int fd,
+					 const struct stat *status)
+{
+	u64 changed_at = timespec_ns(status->st_ctim);
+
+	return identity->id_by_path && !identity->foreign && identity->recorded_from &&
+	       identity->recorded_from <= changed_at && changed_at <= identity->recorded_at &&
+	       status->st_dev == makedev(identity->major, identity->minor) &&
+	       !identity_has_inode(identity, fd, status);
+}
+
+static bool is_untouched(const struct binary_identity *identity, int fd, const struct stat *status)
+{
+	return !identity->foreign && identity_has_inode(identity, fd, status) &&
+	       (!identity->recorded_at || timespec_ns(status->st_ctim) <= identity->recorded_at);
+}
+
+static void open_recorded(struct request *request, bool bound)
+{
+	const struct binary_identity *identity = request->identity;
+	const char *symfs = request->finder->options.symfs;
+	char ran_from[PATH_MAX], path[PATH_MAX];
+	struct elf_file *file = NULL;
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	path_before_deletion(identity->path, ran_from);
+	if (!path_format(path, "%s%s", symfs ?: "", ran_from))
+		return;
+	struct error *error = path_open(OWN_ROOT, path, &fd, &status);
+	/* Without an id, a file under --symfs is taken at the user's word. */
+	if (!error && !symfs && !bound &&
+	    (request->id.size ? was_replaced_while_recording(identity, fd, &status)
+			      : !is_untouched(identity, fd, &status))) {
+		request->problem = BINARY_CHANGED;
+		request->id.size = 0;
+		return;
+	}
+	error = error ?: elf_file_map(fd, path, request->finder->options.notes, &file);
+	consider(request, error, file);
+}
+
+static struct error *snapshot(struct finder *finder, int fd, size_t size, const char *path,
+			      struct elf_file **file)
+{
+	struct bytes copy;
+	size_t got;
+
+	TRY(map_room(size, &copy));
+	struct error *error = read_full_at(fd, (void *)copy.data, size, 0, &got);
+	if (error) {
+		unmap_bytes(&copy);
+		return error;
+	}
+	TRY(elf_file_take(copy, path, finder->options.notes, file));
+	finder->snapshot_size += size;
+	return NULL;
+}
+
+static bool take_live_file(void *context, int fd, const struct stat *status)
+{
+	struct request *request = context;
+	struct finder *finder = request->finder;
+	const struct binary_identity *identity = request->identity;
+	u64 modified_at = timespec_ns(status->st_mtim);
+	struct elf_file *file = NULL;
+
+	if (!identity->build_id.size) {
+		const struct binding *binding = bindings_find(&finder->bindings, identity);
+		if (!identity_has_inode(identity, fd, status))
+			return false;
+		if (binding && binding->modified_at == modified_at)
+			return true;
+		request->modified_at = modified_at;
+	}
+	size_t size = (size_t)status->st_size;
+	bool fresh = modified_at + FRESH_NS > clock_ns(CLOCK_REALTIME) &&
+		     finder->snapshot_size + size <= SNAPSHOT_BUDGET;
+	struct error *error =
+		fresh ? snapshot(finder, fd, size, identity->path, &file)
+		      : elf_file_map(fd, identity->path, finder->options.notes, &file);
+	return consider(request, error, file);
+}
+
+/* Notes which file an inode held. One that was written since the map was made cannot be trusted. */
+static struct error *bind_inode(struct request *request)
+{
+	const struct binary_identity *identity = request->identity;
+	struct binding *binding = bindings_put(&request->finder->bindings, identity);
+	const struct build_id *id = elf_file_id(request->file);
+	u64 modified_at = request->modified_at;
+
+	TRY_ALLOC(binding);
+	if (binding->id.size)
+		binding->ambiguous |= !build_id_equal(&binding->id, id);
+	else
+		binding->ambiguous = identity->recorded_at && identity->recorded_at < modified_at &&
+				     modified_at <= clock_ns(CLOCK_REALTIME);
+	binding->id = *id;
+	binding->modified_at = modified_at;
+	return NULL;
+}
+
+static void open_live(struct request *request, int root)
+{
+	const struct binary_identity *identity = request->identity;
+	struct finder *finder = request->finder;
+
+	if (live_offer_files(identity, root, take_live_file, request))
+		return;
+	if (request->id.size)
+		request->file = search_binary(&finder->search, &request->id, false);
+	if (request->file || bindings_find(&finder->bindings, identity))
+		return;
+	struct elf_file *file = NULL;
+	error_destroy(live_read_memory(identity, finder->options.notes, &file));
+	if (file)
+		consider(request, NULL, file);
+}
+
+/* Takes the request's file. */
+static struct error *adopt(struct request *request, struct known_binary **result)
+{
+	struct finder *finder = request->finder;
+	struct known_binary known = {.file = request->file};
+	AUTO_DESTROY(binary) struct binary *binary = NULL;
+	char path[PATH_MAX];
+
+	path_before_deletion(request->identity->path, path);
+	TRY(binary_create(TAKE(request->file), path, &finder->search, &binary));
+	*result = known_by_id(finder, binary_id(binary));
 	if (*result)
 		return NULL;
-	TRY_ALLOC(vec_reserve(&finder->binaries, 1));
-	TRY_ALLOC(table_add(&finder->by_id, hash_id(binary_id(binary)), finder->binaries.count));
-	*result = finder->binaries.items[finder->binaries.count++] = TAKE(binary);
+	TRY_ALLOC(vec_reserve(&finder->known, 1));
+	TRY_ALLOC(table_add(&finder->by_id, hash_id(binary_id(binary)), finder->known.count));
+	known.binary = TAKE(binary);
+	*result = &finder->known.items[finder->known.count++];
+	**result = known;
 	return NULL;
 }
 
-static bool is_same_inode(const struct binary_identity *identity, int fd, const struct stat *status)
+static struct error *adopt_live(struct request *request, int root, struct known_binary **known)
 {
-	long generation = 0;
+	struct search *search = &request->finder->search;
+	const struct build_id *id = elf_file_id(request->file);
+	char path[PATH_MAX];
 
-	if (identity->inode && identity->inode != status->st_ino)
-		return false;
-	if (identity->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
-	    (u32)generation != (u32)identity->generation)
-		return false;
-	return !identity->recorded_at || (u64)status->st_ctime <= identity->recorded_at;
+	if (!request->finder->options.capture || known_by_id(request->finder, id))
+		return adopt(request, known);
+
+	path_before_deletion(request->identity->path, path);
+	const struct elf_file *debug = search_debug_file_near(search, request->file, path, root);
+	/* The store's copy cannot change under its mapping, as the original can. */
+	struct elf_file *other = search_stored_binary(search, id);
+	bool stored = other && other->image.size == request->file->image.size;
+	if (stored)
+		SWAP(request->file, other);
+	elf_file_destroy(other);
+	TRY(adopt(request, known));
+	(*known)->debug = debug;
+	(*known)->stored = stored;
+	return NULL;
 }
 
-static enum binary_problem open_file(struct finder *finder, const struct binary_identity *identity,
-				     struct elf_file **result)
+static struct error *find_live(struct request *request, struct known_binary **known)
 {
-	AUTO_DESTROY(elf_file) struct elf_file *file = NULL;
-	AUTO_DESTROY(error) struct error *error = NULL;
-	AUTO_CLOSE int fd = -1;
-	char path[PATH_MAX];
-	struct stat status;
-	bool same;
+	const struct binary_identity *identity = request->identity;
+	AUTO_CLOSE int root = live_root(identity->live_pid);
 
-	if (same_text(identity->path, "[vdso]")) {
-		error = elf_file_over(host_vdso(), identity->path, finder->options.notes, &file);
-		same = !identity->foreign;
-	} else {
-		if (!path_format(path, "%s%s", finder->search.symfs, identity->path))
-			return BINARY_MISSING;
-		error = path_open(OWN_ROOT, path, &fd, &status)
-				?: elf_file_map(fd, path, finder->options.notes, &file);
-		same = !error && (finder->options.symfs ||
-				  (!identity->foreign && is_same_inode(identity, fd, &status)));
+	open_live(request, root);
+	if (request->file && !identity->build_id.size)
+		TRY(bind_inode(request));
+	if (request->file)
+		return adopt_live(request, root, known);
+
+	const struct binding *binding = bindings_find(&request->finder->bindings, identity);
+	if (binding && !identity->build_id.size)
+		*known = known_by_id(request->finder, &binding->id);
+	return NULL;
+}
+
+static struct error *find(struct request *request, struct known_binary **known)
+{
+	const struct binary_identity *identity = request->identity;
+	struct finder *finder = request->finder;
+	bool is_vdso = same_text(identity->path, "[vdso]");
+	const struct binding *binding = NULL;
+
+	if (!identity->live_pid && (!request->id.size || identity->id_by_path))
+		binding = bindings_find(&finder->bindings, identity);
+	if (binding && binding->ambiguous) {
+		request->problem = BINARY_CHANGED;
+		return NULL;
 	}
-	if (error)
-		return error_number(error) == ENOENT ? BINARY_MISSING : BINARY_UNREADABLE;
-	if (identity->build_id.size) {
-		struct build_id id = elf_file_id(file);
-		same = build_id_equal(&id, &identity->build_id);
-	}
-	if (!same)
-		return BINARY_CHANGED;
-	*result = TAKE(file);
-	return BINARY_FOUND;
+	if (binding)
+		request->id = binding->id;
+	/* An id by path may be that of another file, which was found under the same path. */
+	if (binding || !identity->id_by_path)
+		*known = known_by_id(finder, &request->id);
+	if (*known)
+		return NULL;
+	if (identity->live_pid && !is_vdso)
+		return find_live(request, known);
+
+	if (is_vdso)
+		open_vdso(request);
+	else
+		open_recorded(request, binding);
+	if (!request->file && request->id.size)
+		request->file =
+			search_binary(&finder->search, &request->id, !identity->no_download);
+	return request->file ? adopt(request, known) : NULL;
 }
 
 struct binary *finder_find(struct finder *finder, const struct binary_identity *identity,
 			   enum binary_problem *problem)
 {
+	struct request request = {finder, identity, identity->build_id, BINARY_MISSING};
+	struct known_binary *known = NULL;
 	LOCK_SCOPE(&finder->lock);
-	struct binary *binary = known_binary(finder, &identity->build_id);
-	struct elf_file *file = NULL;
 
-	*problem = binary ? BINARY_FOUND : open_file(finder, identity, &file);
-	if (*problem && identity->build_id.size)
-		file = search_binary(&finder->search, &identity->build_id);
-	if (file) {
-		note_error(finder->options.notes, adopt(finder, file, identity->path, &binary));
-		*problem = binary ? BINARY_FOUND : BINARY_UNREADABLE;
-	}
-	return binary;
+	note_error(finder->options.notes,
+		   error_wrap(find(&request, &known), "cannot read %s", identity->path));
+	elf_file_destroy(request.file);
+	*problem = known ? BINARY_FOUND : request.problem;
+	return known ? known->binary : NULL;
+}
+
+void finder_keep(struct finder *finder, const struct binary *binary)
+{
+	LOCK_SCOPE(&finder->lock);
+	const struct build_id *id = binary_id(binary);
+	struct known_binary *known = known_by_id(finder, id);
+
+	if (!known || !finder->options.capture)
+		return;
+	if (known->debug)
+		copier_add(&finder->copier, (struct copy){TAKE(known->debug), *id, STORE_DEBUG});
+	if (!known->stored && known->file->owns_image)
+		copier_add(&finder->copier, (struct copy){known->file, *id, STORE_BINARY});
+	known->stored = true;
+}
+
+void finder_write_binding(struct finder *finder, const struct binary_identity *identity,
+			  struct buffer *out)
+{
+	LOCK_SCOPE(&finder->lock);
+	const struct binding *binding = bindings_find(&finder->bindings, identity);
+
+	if (binding)
+		binding_encode(out, binding);
+}
+
+struct error *finder_add_binding(struct finder *finder, const char *path, struct bytes binding)
+{
+	LOCK_SCOPE(&finder->lock);
+
+	return bindings_decode(&finder->bindings, path, binding);
+}
+
+struct error *finder_add_image(struct finder *finder, const char *name, struct bytes image)
+{
+	struct build_id id;
+
+	return search_add_image(&finder->search, build_id_parse(name, &id) ? &id : NULL, image);
+}
+
+struct error *finder_visit_images(struct finder *finder, image_visitor *visit, void *context)
+{
+	vec_for_each (known, &finder->known)
+		TRY(visit(context, &known->file->id, known->file->image));
+	vec_for_each (result, &finder->search.results)
+		TRY(visit(context, &result->id, result->file->image));
+	return NULL;
 }

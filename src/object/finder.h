@@ -1,30 +1,19 @@
 /* Finds the very binary that a map names, or says why it cannot. Any number of threads may ask. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/notes.h"
 #include "object/binary.h"
+#include "object/identity.h"
 
 struct finder;
+struct store;
 
 /* Zeros give the defaults. */
 struct finder_options {
 	const char *symfs, *vmlinux, *kallsyms;
-	bool capture; /* keep a copy of each binary of a live process in the store */
+	bool capture; /* let finder_keep() and the like write to the store */
 	const struct notes *notes;
-};
-
-/* What is known about the file that was mapped. Zero means unknown. */
-struct binary_identity {
-	const char *path; /* as the process saw it; "[vdso]" for the vdso */
-	struct build_id build_id;
-	u32 major, minor;
-	u64 inode, generation;
-	u64 recorded_at; /* seconds since the epoch: a file changed later is not the one that ran */
-	bool foreign;	 /* it ran on another machine, so only a build-id can vouch for a file */
-
-	/* While recording: where the file is mapped, so that /proc can give it. */
-	i32 live_pid;
-	u64 live_start, live_end;
 };
 
 enum binary_problem {
@@ -43,5 +32,35 @@ DEFINE_DESTROY(finder)
 struct binary *finder_find(struct finder *finder, const struct binary_identity *identity,
 			   enum binary_problem *problem);
 
-/* Offers an ELF image that came inside a recording. The bytes must outlive the finder. */
-MUST_USE struct error *finder_add_image(struct finder *finder, struct bytes image);
+const struct finder_options *finder_options(const struct finder *finder);
+const struct store *finder_store(const struct finder *finder);
+
+/* Starts copying a live process's binary to the store, with a debug file that lies beside it. */
+void finder_keep(struct finder *finder, const struct binary *binary);
+
+/*
+ * A map record without a build-id names a file only by its path and inode. A binding says which id
+ * that file had, and is the contents of an ATTACHMENT_IDENTITY, whose name is the path.
+ *
+ * finder_write_binding() appends nothing for an identity that finder_find() has not met live.
+ */
+void finder_write_binding(struct finder *finder, const struct binary_identity *identity,
+			  struct buffer *out);
+MUST_USE struct error *finder_add_binding(struct finder *finder, const char *path,
+					  struct bytes binding);
+
+/*
+ * Offers an ELF image that came inside a recording. The bytes must outlive the finder. A name that
+ * is an id in hexadecimal is the one to find it by; otherwise it goes by its own.
+ */
+MUST_USE struct error *finder_add_image(struct finder *finder, const char *name,
+					struct bytes image);
+
+typedef struct error *image_visitor(void *context, const struct build_id *id, struct bytes image);
+
+/* Every binary and debug file that has been found. No other thread may be using the finder. */
+MUST_USE struct error *finder_visit_images(struct finder *finder, image_visitor *visit,
+					   void *context);
+
+/* The vdso of this process, which is that of every 64-bit process here. May be empty. */
+struct bytes host_vdso(void);

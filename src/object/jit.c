@@ -51,8 +51,9 @@ bool jit_symbol_at(const struct jit *jit, u64 address, u64 time, struct jit_symb
 {
 	const struct range *best = NULL;
 
-	ranges_for_each_at(range, &jit->ranges, address) if (!best || range->value > best->value)
-		best = range;
+	ranges_for_each_at (range, &jit->ranges, address)
+		if (!best || range->value > best->value)
+			best = range;
 	if (best)
 		*symbol = (struct jit_symbol){jit->names.items[best->value], best->start,
 					      best->end - best->start, best->value};

@@ -100,7 +100,7 @@ static struct error *find_sites(struct request *request, const struct notes *not
 
 	AUTO(search_deinit)
 	struct search search = {.symfs = "", .notes = notes, .lock = PTHREAD_MUTEX_INITIALIZER};
-	AUTO_DESTROY(elf_file) struct elf_file *debug = search_debug_file(&search, elf, elf->path);
+	const struct elf_file *debug = search_debug_file(&search, elf, elf->path);
 	TRY(probe_sites_of_functions(elf, debug, request->glob, &request->sites));
 	return request->on_return ? check_return_probe(elf, notes) : NULL;
 }

@@ -1,7 +1,19 @@
 #include "object/ranges.h"
 
+#define FEW_RANGES 64
 #define DIGIT_BITS 8
 #define DIGITS (1U << DIGIT_BITS)
+
+static void sort_by_insertion(struct range *ranges, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		struct range moving = ranges[i];
+		size_t at = i;
+		for (; at && ranges[at - 1].start > moving.start; at--)
+			ranges[at] = ranges[at - 1];
+		ranges[at] = moving;
+	}
+}
 
 static void sort_by_digit(const struct range *from, size_t count, unsigned shift, struct range *to)
 {
@@ -23,6 +35,10 @@ static bool sort_by_start(range_list *ranges)
 	u64 varying = 0;
 	bool sorted = true;
 
+	if (ranges->count <= FEW_RANGES) {
+		sort_by_insertion(ranges->items, ranges->count);
+		return true;
+	}
 	for (size_t i = 1; i < ranges->count; i++) {
 		varying |= ranges->items[i].start ^ ranges->items[0].start;
 		sorted &= ranges->items[i - 1].start <= ranges->items[i].start;

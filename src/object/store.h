@@ -1,0 +1,70 @@
+/*
+ * The user's own copies of binaries, by id, and what else is worth keeping between runs.
+ *
+ * Files arrive whole or not at all, so any number of processes and threads may share a store. No
+ * file is ever changed in place, so it is safe to map one.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/build_id.h"
+#include "base/vec.h"
+
+enum store_role {
+	STORE_BINARY,
+	STORE_DEBUG,
+	STORE_KERNEL_SYMBOLS,
+	STORE_ROLES
+};
+
+struct store {
+	char *path;
+	u64 limit; /* in bytes */
+};
+
+/* Only works out where it is and how large it may grow. Nothing is made before it is needed. */
+MUST_USE struct error *store_init(struct store *store);
+void store_deinit(struct store *store);
+
+/* A descriptor for reading, or -1. The entry counts as used now. */
+int store_open(const struct store *store, const struct build_id *id, enum store_role role);
+
+struct store_item {
+	struct build_id id;
+	enum store_role role;
+	const char *origin; /* the path that it is listed under */
+	struct bytes contents;
+	/* Decides whether the finished copy is what it should be. May be NULL. */
+	bool (*check)(int fd, const void *context);
+	const void *context;
+};
+
+/* Does nothing if a file at least as large, and so at least as rich, is there already. */
+MUST_USE struct error *store_add(const struct store *store, const struct store_item *item,
+				 bool *added);
+
+struct store_entry {
+	struct build_id id;
+	const char *origin;
+	u64 size;
+	u64 used_at; /* nanoseconds since the epoch */
+};
+
+/* All zeros is an empty one. */
+struct store_listing {
+	VEC(struct store_entry) entries; /* the longest unused first */
+	u64 size;
+	struct arena arena;
+};
+
+void store_listing_deinit(struct store_listing *listing);
+MUST_USE struct error *store_list(const struct store *store, struct store_listing *listing);
+MUST_USE struct error *store_remove(const struct store *store, const struct build_id *id);
+/* Removes the longest unused entries until at most `size` bytes are left. */
+MUST_USE struct error *store_prune(const struct store *store, u64 size);
+
+/* Where perf's own cache would hold a file: its "elf", "debug", "vdso" or "kallsyms". */
+bool perf_cache_path(const struct build_id *id, const char *name, char path[PATH_MAX]);
