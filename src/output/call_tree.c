@@ -1,18 +1,15 @@
 #include "output/call_tree.h"
 
+#include "analyze/stacks.h"
+
 #define NO_STEP UINT64_MAX
 #define TRUNCATED_STEP (UINT64_MAX - 1)
 
 static int compare_stacks(const void *left, const void *right)
 {
-	const struct entry *a = ((const struct weighted_stack *)left)->entry;
-	const struct entry *b = ((const struct weighted_stack *)right)->entry;
-	int order =
-		COMPARE(a->task, b->task) ?: COMPARE(a->cut != STACK_WHOLE, b->cut != STACK_WHOLE);
+	const struct weighted_stack *a = left, *b = right;
 
-	for (u32 i = 0; !order && i < a->depth && i < b->depth; i++)
-		order = COMPARE(a->stack[i], b->stack[i]);
-	return order ?: COMPARE(a->depth, b->depth);
+	return entry_compare_stacks(a->entry, b->entry);
 }
 
 struct error *profile_stacks(const struct profile *profile, weighted_stacks *stacks)

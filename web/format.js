@@ -1,0 +1,63 @@
+// Numbers and names as people read them.
+
+const COUNT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+/** @type {[number, string][]} */
+const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function formatCount(count, noun) {
+  return `${COUNT.format(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {number} share From 0 to 1. */
+export function formatShare(share) {
+  return share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`;
+}
+
+/** @param {number} change Of a share. */
+export function formatChange(change) {
+  return `${change < 0 ? "−" : "+"}${Math.abs(100 * change).toFixed(1)}%`;
+}
+
+/**
+ * @param {number} ns
+ * @param {number} step The least difference to show. By default, that gives three digits.
+ * @param {number} scale What the unit should suit.
+ */
+export function formatTime(ns, step = ns / 100, scale = ns) {
+  const [size, unit] = TIME_UNITS.find(([least]) => scale >= least) ?? [1, "ns"];
+  const decimals = Math.ceil(-Math.log10(Math.max(step, 1) / size) - 1e-9);
+  return `${(ns / size).toFixed(Math.max(decimals, 0))} ${unit}`;
+}
+
+/**
+ * @param {number} weight
+ * @param {import("./profile.js").View} view
+ */
+export function formatWeight(weight, view) {
+  return view === "cpu" ? formatCount(weight, "sample") : formatTime(weight);
+}
+
+/**
+ * A C++ or Rust name with the arguments of its templates left out, for where room is short.
+ *
+ * @param {string} name
+ */
+export function shortName(name) {
+  if (!name.includes("<")) return name;
+  let [short, depth] = ["", 0];
+  for (const character of name) {
+    if (character === "<" && (depth || /(?<!operator)(?<=\w)$/.test(short))) {
+      if (depth++ === 0) short += "<…>";
+    } else if (!depth) {
+      short += character;
+    } else if (character === ">") {
+      depth--;
+    }
+  }
+  return depth ? name : short;
+}

@@ -1,0 +1,212 @@
+// Unpacks the profile that is embedded in the page. src/output/html/data.h has the layout.
+
+import { byId } from "./dom.js";
+
+const VERSION = 1;
+const NS_PER_TICK = 1000;
+
+/** What a thread was doing. */
+export const RUNNING = 0;
+export const BLOCKED = 1;
+export const PREEMPTED = 2;
+
+/**
+ * @typedef {"cpu" | "off-cpu" | "wall"} View
+ * @typedef {"program" | "library" | "kernel" | "jit" | "other"} Kind
+ * @typedef {{name: string, module: string, kind: Kind, inlined: boolean}} Func
+ * @typedef {{path: string, lines: Record<number, string>}} Source
+ *
+ * @typedef {object} Head The part of the data that is plain JSON.
+ * @property {number} version
+ * @property {string} title
+ * @property {number} duration In nanoseconds, like every time, and those count from the start.
+ * @property {View} view
+ * @property {"flame" | "timeline"} layout
+ * @property {number} event The one to start with.
+ * @property {[number, number] | null} sides For a comparison, the effective number of samples
+ *   before and after. Its stacks are then those of events 0 and 1.
+ * @property {{text: string, cure: string}[]} caveats
+ * @property {string[]} events
+ * @property {string[]} modules
+ * @property {[name: string, module: number, kind: Kind, inlined: number][]} functions
+ * @property {[name: string, pid: number, tid: number][]} threads
+ * @property {Source[]} sources
+ *
+ * @typedef {object} Tree Every call path, in depth-first order. Node 0 is the root.
+ * @property {Int32Array} parent
+ * @property {Int32Array} end One past a node's last descendant, and so its next sibling.
+ * @property {Int32Array} frame
+ * @property {Int32Array} func
+ *
+ * @typedef {object} Mark A marker, or with a duration a span.
+ * @property {number} time
+ * @property {number} duration
+ * @property {string} name
+ * @property {string} fields
+ *
+ * @typedef {object} Thread
+ * @property {string} name
+ * @property {number} pid
+ * @property {number} tid
+ * @property {Float64Array} time Of each sample, or of the start of each wait, in rising order.
+ * @property {Float64Array} duration
+ * @property {Float64Array} entry
+ * @property {Mark[]} marks
+ *
+ * @typedef {Awaited<ReturnType<typeof loadProfile>>} Profile
+ */
+
+/** Reads one column of LEB128 numbers after another. */
+class Columns {
+  /** @param {Uint8Array} bytes */
+  constructor(bytes) {
+    this.bytes = bytes;
+    this.at = 0;
+  }
+
+  /** @param {number} count */
+  take(count) {
+    const { bytes } = this;
+    const numbers = new Float64Array(count);
+    let { at } = this;
+    for (let i = 0; i < count; i++) {
+      let byte = bytes[at++];
+      let value = byte & 127;
+      for (let scale = 128; byte > 127; scale *= 128) {
+        byte = bytes[at++];
+        value += (byte & 127) * scale;
+      }
+      numbers[i] = value;
+    }
+    this.at = at;
+    return numbers;
+  }
+
+  numbers() {
+    return this.take(this.take(1)[0]);
+  }
+
+  /** A column of differences, summed up. @param {number} unit */
+  times(unit) {
+    const times = this.numbers();
+    for (let i = 0, sum = 0; i < times.length; i++) {
+      sum += times[i];
+      times[i] = sum * unit;
+    }
+    return times;
+  }
+
+  texts() {
+    const decoder = new TextDecoder();
+    return Array.from(this.numbers(), (length) =>
+      decoder.decode(this.bytes.subarray(this.at, (this.at += length))),
+    );
+  }
+}
+
+/** @param {string} base64 */
+async function inflate(base64) {
+  const text = atob(base64);
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+
+  const inflater = new DecompressionStream("deflate");
+  const writer = inflater.writable.getWriter();
+  const [bytes] = await Promise.all([
+    new Response(inflater.readable).arrayBuffer(),
+    writer.write(packed),
+    writer.close(),
+  ]);
+  return new Uint8Array(bytes);
+}
+
+/**
+ * The stacks come sorted, each as the frames that it keeps of the one before and those that it
+ * adds. The added frames are thus the nodes of the call tree, already in depth-first order.
+ *
+ * @param {Columns} columns
+ * @param {Float64Array} functionOfFrame
+ * @returns {{tree: Tree, leaves: Int32Array}}
+ */
+function readStacks(columns, functionOfFrame) {
+  const [kept, added, frames] = [columns.numbers(), columns.numbers(), columns.numbers()];
+  const size = frames.length + 1;
+  const [parent, end, frame, func] = [0, size, -1, -1].map((v) => new Int32Array(size).fill(v));
+  const leaves = new Int32Array(kept.length);
+
+  for (let entry = 0, next = 1, node = 0, depth = 0; entry < kept.length; entry++) {
+    for (; depth > kept[entry]; depth--, node = parent[node]) end[node] = next;
+    for (let left = added[entry]; left > 0; left--, depth++, node = next++) {
+      parent[next] = node;
+      frame[next] = frames[next - 1];
+      func[next] = functionOfFrame[frame[next]];
+    }
+    leaves[entry] = node;
+  }
+  return { tree: { parent, end, frame, func }, leaves };
+}
+
+/**
+ * @param {Columns} columns
+ * @param {string[]} texts
+ * @returns {Mark[]}
+ */
+function readMarks(columns, texts) {
+  const times = columns.times(1);
+  const [durations, names, fields] = [columns.numbers(), columns.numbers(), columns.numbers()];
+  return Array.from(times, (time, i) => ({
+    time,
+    duration: durations[i],
+    name: texts[names[i]],
+    fields: texts[fields[i]],
+  }));
+}
+
+export async function loadProfile() {
+  /** @type {Head} */
+  const head = JSON.parse(byId("profile-head").textContent ?? "");
+  if (head.version !== VERSION) throw new Error(`its data has version ${head.version}`);
+  const columns = new Columns(await inflate(byId("profile-columns").textContent ?? ""));
+
+  const frames = { func: columns.numbers(), source: columns.numbers(), line: columns.numbers() };
+  const { tree, leaves } = readStacks(columns, frames.func);
+  const entries = {
+    node: leaves,
+    thread: columns.numbers(),
+    event: columns.numbers(),
+    activity: columns.numbers(),
+    samples: columns.numbers(),
+    nanoseconds: columns.numbers(),
+  };
+  const texts = columns.texts();
+  /** @type {Thread[]} */
+  const threads = head.threads.map(([name, pid, tid]) => ({
+    name,
+    pid,
+    tid,
+    time: columns.times(NS_PER_TICK),
+    duration: columns.numbers(),
+    entry: columns.numbers(),
+    marks: readMarks(columns, texts),
+  }));
+  /** @type {Func[]} */
+  const functions = head.functions.map(([name, module, kind, inlined]) => ({
+    name,
+    module: head.modules[module],
+    kind,
+    inlined: inlined !== 0,
+  }));
+  const sampled = new Set(entries.event.filter((_, entry) => entries.activity[entry] === RUNNING));
+
+  return {
+    ...head,
+    functions,
+    threads,
+    frames,
+    tree,
+    entries,
+    sampledEvents: [...sampled].sort((a, b) => a - b),
+    hasWaits: entries.activity.some((activity) => activity !== RUNNING),
+    hasTimeline: threads.some((thread) => thread.time.length || thread.marks.length),
+  };
+}

@@ -1,0 +1,390 @@
+// The timeline: a track for each thread, on which the reader chooses threads and a range of time.
+
+import { prepare, snap } from "./canvas.js";
+import { byId, element, fill, fillLegend, find, onDrag, onKeys } from "./dom.js";
+import { formatShare, formatTime, shortName } from "./format.js";
+import { RUNNING } from "./profile.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+import { ACTIVITY_HEIGHT, Scale, Track, layersOf } from "./track.js";
+import { clamp, lowerBound, memoize } from "./util.js";
+
+/**
+ * @typedef {import("./main.js").Scene} Scene
+ * @typedef {import("./profile.js").Profile} Profile
+ * @typedef {import("./state.js").Range} Range
+ * @typedef {import("./tooltip.js").Tip} Tip
+ */
+
+const ACTIVITY_NAMES = ["Running", "Blocked", "Preempted"];
+const LEAST_DRAG = 4;
+const LEAST_TICK_DISTANCE = 90;
+const SHORTEST_WINDOW_NS = 100;
+const FRAMES_IN_TOOLTIP = 8;
+
+/**
+ * A stretch of time, moved and shortened as far as it takes to lie within the recording.
+ *
+ * @param {Profile} profile
+ * @param {number} from
+ * @param {number} length
+ * @returns {Range}
+ */
+function fit({ duration }, from, length) {
+  const fitted = Math.min(Math.round(Math.max(length, SHORTEST_WINDOW_NS)), duration);
+  const start = clamp(Math.round(from), 0, duration - fitted);
+  return [start, start + fitted];
+}
+
+/** @param {import("./profile.js").Mark} mark @returns {Tip} */
+function describeMark({ name, fields, time, duration }) {
+  /** @type {Tip["facts"]} */
+  const facts = [["At", formatTime(time, 1000)]];
+  if (duration) facts.push(["For", formatTime(duration)]);
+  return { title: name, remark: fields, facts };
+}
+
+/**
+ * @param {Profile} profile
+ * @param {import("./profile.js").Thread} thread
+ * @param {number} i
+ * @returns {Tip}
+ */
+function describeMoment({ entries, tree, functions }, { name, time, duration, entry }, i) {
+  const activity = entries.activity[entry[i]];
+  const length = activity === RUNNING ? "" : ` for ${formatTime(duration[i])}`;
+  const stack = [];
+  for (let node = entries.node[entry[i]]; node; node = tree.parent[node]) {
+    stack.push(functions[tree.func[node]]);
+  }
+  // Every wait ends in the same few frames of the scheduler, which tell nothing.
+  const start = activity === RUNNING ? 0 : stack.findIndex(({ kind }) => kind !== "kernel");
+  return {
+    title: ACTIVITY_NAMES[activity] + length,
+    remark: `${name} at ${formatTime(time[i], 1000)}`,
+    facts: stack
+      .slice(Math.max(start, 0))
+      .slice(0, FRAMES_IN_TOOLTIP)
+      .map((func, depth) => [depth ? "from" : "in", shortName(func.name)]),
+  };
+}
+
+/**
+ * @param {Scene} scene
+ * @returns {[string, string][]}
+ */
+function legendOf({ profile, palette }) {
+  const marks = profile.threads.flatMap((thread) => thread.marks);
+  const code = `linear-gradient(${palette.get("library")} 50%, ${palette.get("program")} 0)`;
+  /** @type {[boolean, string, string][]} */
+  const items = [
+    [true, code, "running"],
+    [profile.hasWaits, palette.get("blocked"), "blocked"],
+    [profile.hasWaits, palette.get("preempted"), "preempted"],
+    [marks.some((mark) => mark.duration), palette.get("span"), "span"],
+    [marks.some((mark) => !mark.duration), palette.get("marker"), "marker"],
+  ];
+  return items.filter(([present]) => present).map(([, colour, meaning]) => [colour, meaning]);
+}
+
+/** Round times, far enough apart for their labels. @param {Scale} scale */
+function ticksOf(scale) {
+  const least = Math.max(LEAST_TICK_DISTANCE * scale.nsPerPixel, 1);
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+  const ticks = [];
+  for (let time = Math.ceil(scale.from / step) * step; time <= scale.to; time += step) {
+    ticks.push({ x: snap(scale.x(time)), label: formatTime(time, step, scale.to) });
+  }
+  return ticks;
+}
+
+export class Timeline {
+  /**
+   * @param {import("./state.js").Store} store
+   * @param {() => Scene} scene
+   */
+  constructor(store, scene) {
+    this.store = store;
+    this.scene = scene;
+    this.profile = scene().profile;
+    this.viewport = byId("tracks");
+    this.plot = find(this.viewport, ".plot", HTMLElement);
+    this.canvas = find(this.plot, "canvas", HTMLCanvasElement);
+    this.ruler = find(byId("ruler"), "canvas", HTMLCanvasElement);
+    this.height = 0;
+    this.tracks = this.profile.threads.map((thread) => {
+      const track = new Track(thread, this.height);
+      this.height += track.height;
+      return track;
+    });
+    this.tops = this.tracks.map((track) => track.top);
+    this.labels = this.tracks.map((track, index) => this.makeLabel(track, index));
+    this.layersOf = memoize(layersOf);
+    this.binsFor = memoize(
+      /** @type {(...inputs: unknown[]) => Map<Track, Float32Array>} */ (() => new Map()),
+    );
+    this.renderLegend = memoize((/** @type {unknown} */ _palette) =>
+      fillLegend(byId("timeline-legend"), legendOf(scene())));
+
+    fill(byId("threads"), this.labels.map(({ row }) => row));
+    byId("timeline").hidden = false;
+    this.listenToPointer();
+    this.listenToKeys();
+  }
+
+  /** @returns {Range} */
+  get window() {
+    return this.store.state.window ?? [0, this.profile.duration || 1];
+  }
+
+  get scale() {
+    return new Scale(this.window, this.plot.clientWidth);
+  }
+
+  get layers() {
+    const { state, matches } = this.scene();
+    return this.layersOf(this.profile, state.event, matches);
+  }
+
+  /**
+   * @param {Track} track
+   * @param {number} index
+   */
+  makeLabel({ thread: { name, pid, tid }, height }, index) {
+    const box = element("input", {
+      type: "checkbox",
+      ariaLabel: `Choose ${name} ${tid}`,
+      onchange: () => this.choose(index, box.checked),
+    });
+    const share = element("span");
+    const row = element("li", { title: `${name}: thread ${tid} of process ${pid}` }, [
+      box,
+      element("span", { className: "name" }, [name]),
+      element("span", { className: "id" }, [String(tid)]),
+      share,
+    ]);
+    row.style.height = `${height}px`;
+    return { row, box, share };
+  }
+
+  /**
+   * @param {number} index
+   * @param {boolean} chosen
+   */
+  choose(index, chosen) {
+    const others = this.store.state.threads.filter((thread) => thread !== index);
+    this.store.go({ threads: chosen ? [...others, index] : others });
+  }
+
+  listenToPointer() {
+    const { canvas, store, viewport } = this;
+    for (const surface of [canvas, this.ruler]) {
+      onDrag(surface, (press) => this.beginDrag(press));
+      surface.addEventListener("wheel", (event) => this.turnWheel(event), { passive: false });
+    }
+    canvas.addEventListener("pointermove", (event) => {
+      const tip = !event.buttons && this.describe(event);
+      if (tip) showTooltip(tip, event.clientX, event.clientY);
+      else hideTooltip();
+    });
+    canvas.addEventListener("pointerleave", hideTooltip);
+    viewport.addEventListener("scroll", () => this.draw());
+    new ResizeObserver(() => this.draw()).observe(viewport);
+    byId("zoom-range").onclick = () => this.zoomToRange();
+    byId("clear-range").onclick = () => store.go({ range: null, window: null });
+    byId("clear-threads").onclick = () => store.go({ threads: [] });
+  }
+
+  listenToKeys() {
+    onKeys(this.viewport, {
+      ArrowLeft: (event) => this.stepRange(-1, event.shiftKey),
+      ArrowRight: (event) => this.stepRange(1, event.shiftKey),
+    });
+    onKeys(document.body, {
+      z: () => this.zoomToRange(),
+      "+": () => this.zoom(0.5, 0.5),
+      "=": () => this.zoom(0.5, 0.5),
+      "-": () => this.zoom(2, 0.5),
+      ",": () => this.pan(-0.25),
+      ".": () => this.pan(0.25),
+    });
+  }
+
+  /**
+   * A drag selects a range. A click selects the span under it, or else drops the range.
+   *
+   * @param {PointerEvent} press
+   */
+  beginDrag(press) {
+    const { scale, store } = this;
+    let dragged = false;
+    return (/** @type {PointerEvent} */ event, /** @type {boolean} */ released) => {
+      dragged ||= Math.abs(event.offsetX - press.offsetX) >= LEAST_DRAG;
+      if (dragged) {
+        const [a, b] = [press, event].map((at) => scale.time(clamp(at.offsetX, 0, scale.width)));
+        const range = fit(this.profile, Math.min(a, b), Math.abs(a - b));
+        if (released) store.go({ range });
+        else store.preview({ range });
+      } else if (released) {
+        const span = press.target === this.canvas ? this.locate(press).mark : null;
+        store.go({ range: span?.duration ? fit(this.profile, span.time, span.duration) : null });
+      }
+    };
+  }
+
+  /** @param {WheelEvent} event */
+  turnWheel(event) {
+    const { width } = this.scale;
+    if (event.ctrlKey || event.metaKey) {
+      this.zoom(Math.exp(clamp(event.deltaY, -50, 50) / 100), event.offsetX / width);
+    } else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+      this.pan((event.deltaX || event.deltaY) / width);
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} length
+   */
+  show(from, length) {
+    const whole = length >= this.profile.duration;
+    this.store.adjust({ window: whole ? null : fit(this.profile, from, length) });
+  }
+
+  /**
+   * @param {number} factor
+   * @param {number} anchor The part of the width that stays in place.
+   */
+  zoom(factor, anchor) {
+    const [from, to] = this.window;
+    this.show(from + (to - from) * (1 - factor) * anchor, (to - from) * factor);
+  }
+
+  /** @param {number} part Of the width. */
+  pan(part) {
+    const [from, to] = this.window;
+    this.show(from + (to - from) * part, to - from);
+  }
+
+  zoomToRange() {
+    this.store.go({ window: this.store.state.range });
+  }
+
+  /**
+   * Moves the range, or only its end. With no range yet, takes the first tenth of the window.
+   *
+   * @param {number} direction
+   * @param {boolean} resize
+   */
+  stepRange(direction, resize) {
+    const { range } = this.store.state;
+    const step = (this.window[1] - this.window[0]) / 20;
+    let [from, length] = [this.window[0], 2 * step];
+    if (range) {
+      from = range[0] + (resize ? 0 : direction * step);
+      length = range[1] - range[0] + (resize ? direction * step : 0);
+    }
+    this.store.adjust({ range: fit(this.profile, from, length) });
+  }
+
+  /** @param {number} y */
+  trackIndexAt(y) {
+    return Math.max(lowerBound(this.tops, y + 0.5) - 1, 0);
+  }
+
+  /** @param {MouseEvent} event */
+  locate({ offsetX, offsetY }) {
+    const track = this.tracks[this.trackIndexAt(offsetY + this.viewport.scrollTop)];
+    const y = offsetY + this.viewport.scrollTop - track.top;
+    return { track, y, mark: track.markAt(this.scale, offsetX, y) };
+  }
+
+  /** @param {MouseEvent} event */
+  describe(event) {
+    const { track, y, mark } = this.locate(event);
+    if (mark) return describeMark(mark);
+    if (y >= ACTIVITY_HEIGHT) return null;
+    const moment = track.momentAt(this.profile, this.layers, this.scale, event.offsetX);
+    return moment < 0 ? null : describeMoment(this.profile, track.thread, moment);
+  }
+
+  render() {
+    const { state: { range, window, threads }, palette } = this.scene();
+    const [from, to] = range ?? [0, 0];
+    const [start, end] = [from, to].map((time) => formatTime(time, (to - from) / 100, to));
+    byId("timeline-hint").textContent = range ? `${start} to ${end}` : "Drag to select a range";
+    byId("zoom-range").hidden = !range || String(range) === String(window);
+    byId("clear-range").hidden = !range && !window;
+    byId("clear-threads").hidden = !threads.length;
+    this.renderLegend(palette);
+    this.draw();
+  }
+
+  /** Only the tracks in sight are drawn, and only their labels are brought up to date. */
+  draw() {
+    const { scale, layers, viewport: { scrollTop, clientHeight } } = this;
+    const scene = this.scene();
+    const { state, palette, measure: { byThread } } = scene;
+    const context = prepare(this.canvas, scale.width, Math.min(clientHeight, this.height), palette);
+    const bins = this.binsFor(layers, state.window, scale.width);
+    const sum = byThread.reduce((a, b) => a + b, 0);
+
+    this.drawRuler(context, scale);
+    context.translate(0, -snap(scrollTop));
+    const last = this.trackIndexAt(scrollTop + clientHeight);
+    for (let index = this.trackIndexAt(scrollTop); index <= last; index++) {
+      const [track, { row, box, share }] = [this.tracks[index], this.labels[index]];
+      box.checked = state.threads.includes(index);
+      const unchosen = state.threads.length > 0 && !box.checked;
+      row.classList.toggle("unchosen", unchosen);
+      share.textContent = byThread[index] ? formatShare(byThread[index] / sum) : "";
+
+      const binned = bins.get(track) ?? track.bin(this.profile, layers, scale);
+      bins.set(track, binned);
+      context.fillStyle = palette.get("rule");
+      context.fillRect(0, track.top, scale.width, 1);
+      context.globalAlpha = unchosen ? 0.3 : 1;
+      track.drawActivity(context, scene, binned);
+      track.drawMarks(context, scene, scale);
+      context.globalAlpha = 1;
+    }
+    if (state.range) this.drawRange(context, scale, state.range);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} below The tracks, which get a line for each tick.
+   * @param {Scale} scale
+   */
+  drawRuler(below, scale) {
+    const { palette } = this.scene();
+    const height = byId("ruler").clientHeight;
+    const context = prepare(this.ruler, scale.width, height, palette);
+    below.fillStyle = palette.get("rule", 0.4);
+    for (const { x, label } of ticksOf(scale)) {
+      below.fillRect(x, 0, 1, this.height);
+      context.fillStyle = palette.get("rule");
+      context.fillRect(x, 6, 1, height);
+      context.fillStyle = palette.get("quiet");
+      const fits = x + 5 + context.measureText(label).width <= scale.width;
+      if (fits) context.fillText(label, x + 5, height / 2 + 2);
+    }
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {Scale} scale
+   * @param {Range} range
+   */
+  drawRange(context, scale, range) {
+    const { palette } = this.scene();
+    const [left, right] = range.map((time) => snap(clamp(scale.x(time), -2, scale.width + 2)));
+    context.fillStyle = `${palette.get("paper")}aa`;
+    context.fillRect(0, 0, left, this.height);
+    context.fillRect(right, 0, scale.width, this.height);
+    context.fillStyle = palette.get("accent");
+    for (const x of [left, right]) context.fillRect(x - 1, 0, 2, this.height);
+  }
+}

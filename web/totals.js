@@ -1,0 +1,115 @@
+// Sums the weighed call tree by function, caller, callee and line. Recursion counts once.
+
+/**
+ * @typedef {import("./profile.js").Profile} Profile
+ * @typedef {import("./measure.js").Weights} Weights
+ *
+ * @typedef {object} Matches
+ * @property {Uint8Array} functions
+ * @property {Uint8Array} nodes Those at or below a matching function.
+ */
+
+/** Sums by key over nodes that come in depth-first order, but not below one with the same key. */
+class Tally {
+  /**
+   * @param {Profile} profile
+   * @param {Weights} weights
+   * @param {number} keys
+   */
+  constructor(profile, weights, keys) {
+    this.end = profile.tree.end;
+    this.total = weights.total;
+    this.sums = new Float64Array(keys);
+    this.countedUntil = new Int32Array(keys);
+  }
+
+  /**
+   * @param {number} key
+   * @param {number} node
+   */
+  add(key, node) {
+    if (node < this.countedUntil[key]) return;
+    this.countedUntil[key] = this.end[node];
+    this.sums[key] += this.total[node];
+  }
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Weights} weights
+ */
+export function functionTotals(profile, weights) {
+  const { func, end } = profile.tree;
+  const self = new Float64Array(profile.functions.length);
+  const total = new Tally(profile, weights, self.length);
+  for (let node = 1; node < func.length; node = weights.total[node] ? node + 1 : end[node]) {
+    self[func[node]] += weights.self[node];
+    total.add(func[node], node);
+  }
+  return { self, total: total.sums };
+}
+
+/**
+ * The callers and callees of one function, by function, and its own places, by frame.
+ *
+ * @param {Profile} profile
+ * @param {Weights} weights
+ * @param {number} selected
+ */
+export function neighbours(profile, weights, selected) {
+  const { func, frame, parent, end } = profile.tree;
+  const callers = new Tally(profile, weights, profile.functions.length);
+  const callees = new Tally(profile, weights, profile.functions.length);
+  const places = new Tally(profile, weights, profile.frames.func.length);
+  for (let node = 1; node < func.length; node = weights.total[node] ? node + 1 : end[node]) {
+    const above = func[parent[node]];
+    if (above === selected) callees.add(func[node], node);
+    if (func[node] !== selected) continue;
+    places.add(frame[node], node);
+    if (above >= 0) callers.add(above, node);
+  }
+  return { callers: callers.sums, callees: callees.sums, places: places.sums };
+}
+
+/**
+ * Plain text is looked for as it is, since names are full of what patterns treat as special.
+ *
+ * @param {string} search
+ */
+function patternOf(search) {
+  const literal = search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  try {
+    return new RegExp(/^\/(.+)\/$/.exec(search)?.[1] ?? literal, "i");
+  } catch {
+    return new RegExp(literal, "i");
+  }
+}
+
+/**
+ * @param {Profile} profile
+ * @param {string} search
+ * @returns {Matches | null}
+ */
+export function findMatches(profile, search) {
+  if (!search) return null;
+  const { func, parent } = profile.tree;
+  const pattern = patternOf(search);
+  const functions = Uint8Array.from(profile.functions, ({ name }) => Number(pattern.test(name)));
+  const nodes = new Uint8Array(func.length);
+  for (let node = 1; node < func.length; node++) {
+    nodes[node] = nodes[parent[node]] | functions[func[node]];
+  }
+  return { functions, nodes };
+}
+
+/**
+ * The share of the stacks that hold a match.
+ *
+ * @param {Matches} matches
+ * @param {Weights} weights
+ */
+export function matchedShare({ nodes }, { self, sum }) {
+  let matched = 0;
+  for (let node = 1; node < nodes.length; node++) matched += nodes[node] * self[node];
+  return sum && matched / sum;
+}
