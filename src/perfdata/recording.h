@@ -77,6 +77,7 @@ enum attachment_kind {
 	ATTACHMENT_JIT,		       /* one process's JIT symbols */
 	ATTACHMENT_IDENTITY,	       /* what stands for the build-id of a binary without one */
 	ATTACHMENT_ACCOUNT,	       /* what the recorder could not see or keep, and why */
+	ATTACHMENT_STAT_EVENTS,	       /* for each counted event: a state byte, and its cgroup */
 };
 
 struct attachment {
