@@ -254,7 +254,7 @@ struct error *quality_caveats(const struct analysis *analysis, struct profile *p
 			arena_printf(&profile->arena,
 				     "the kernel throttled sampling %" PRIu64 " times",
 				     quality.throttles),
-			"record with a lower -F",
+			THROTTLE_CURE,
 		};
 		TRY_ALLOC(caveat.text && vec_push(&profile->caveats, caveat));
 	}

@@ -3,6 +3,8 @@
 
 #include "analyze/analysis.h"
 
+#define THROTTLE_CURE "record with a lower -F"
+
 struct blamed_module {
 	const char *path;
 	u64 count;

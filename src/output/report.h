@@ -1,0 +1,41 @@
+/* The tables of perf report. */
+#pragma once
+
+#include "output/graph_text.h"
+
+/* The columns of numbers. Sort keys follow them, as FIRST_KEY_COLUMN + key. */
+enum column {
+	COLUMN_CHILDREN,
+	COLUMN_OVERHEAD,
+	COLUMN_SYSTEM,
+	COLUMN_USER,
+	COLUMN_SAMPLES,
+	COLUMN_PERIOD,
+	COLUMN_TIME,
+	FIRST_KEY_COLUMN,
+	COLUMN_KINDS = FIRST_KEY_COLUMN + KEY_KINDS
+};
+
+/* Each column at most once. */
+struct column_list {
+	enum column items[COLUMN_KINDS];
+	size_t count;
+};
+
+void column_list_add(struct column_list *list, enum column column);
+/* Adds "overhead,comm,sym": perf's names, or their beginnings. */
+MUST_USE struct error *column_list_parse(struct column_list *list, const char *text);
+
+struct report_options {
+	struct ranking_options ranking; /* without events */
+	struct column_list columns;
+	struct graph_options graph;
+	const u32 *leaders;    /* for each event, the first of those to show beside it */
+	const char *separator; /* between fields, in place of padding; may be NULL */
+	double least_percent;
+	bool relative; /* percentages are of what passed the filters */
+	bool bare;     /* rows only */
+	unsigned jobs;
+};
+
+MUST_USE struct error *report_write(const struct profile *profile, const struct report_options *options, int fd);
