@@ -112,10 +112,10 @@ static void warn_if_empty(const struct analysis *analysis, const struct profile 
 struct error *analysis_profile(struct analysis *analysis, const struct profile_request *request,
 			       struct profile *profile)
 {
-	size_t jobs = analysis->options.jobs, size = jobs * sizeof(struct tally);
+	size_t jobs = analysis->options.jobs;
 	AUTO(aggregation_deinit)
-	struct aggregation aggregation = {request, aligned_alloc(_Alignof(struct tally), size),
-					  jobs};
+	struct aggregation aggregation = {
+		request, calloc_aligned(jobs, sizeof(struct tally), _Alignof(struct tally)), jobs};
 	struct visitor visitor = {
 		.sample = count_hit,
 		.context = &aggregation,
@@ -126,7 +126,6 @@ struct error *analysis_profile(struct analysis *analysis, const struct profile_r
 	};
 
 	TRY_ALLOC(aggregation.tallies);
-	memset(aggregation.tallies, 0, size);
 	TRY(check_event(analysis));
 	TRY(analysis_scan(analysis, &visitor));
 	TRY(profile_assemble(analysis, request, aggregation.tallies, jobs, profile));

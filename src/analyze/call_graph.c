@@ -17,7 +17,8 @@ void call_graph_deinit(struct call_graph *graph)
 
 static const struct entry *entry_of(const struct call_graph *graph, const struct keyed *stack)
 {
-	return &graph->ranking->profile->entries.items[((const struct occurrence *)stack->pointer)->entry];
+	return &graph->ranking->profile->entries
+			.items[((const struct occurrence *)stack->pointer)->entry];
 }
 
 static void weigh(const struct call_graph *graph, struct branch *branch)
@@ -30,7 +31,8 @@ static void weigh(const struct call_graph *graph, struct branch *branch)
 	}
 }
 
-struct error *call_graph_open(struct call_graph *graph, const struct rank *rank, struct branch *root)
+struct error *call_graph_open(struct call_graph *graph, const struct rank *rank,
+			      struct branch *root)
 {
 	graph->ranking = rank->ranking;
 	TRY_ALLOC(vec_reserve(&graph->stacks, rank->occurrence_count) &&
@@ -69,7 +71,8 @@ static int compare_branches(const void *left, const void *right)
 	return COMPARE(b->weight, a->weight) ?: COMPARE(a->stacks, b->stacks);
 }
 
-struct error *call_graph_split(struct call_graph *graph, const struct branch *branch, branch_list *children)
+struct error *call_graph_split(struct call_graph *graph, const struct branch *branch,
+			       branch_list *children)
 {
 	struct keyed *stacks = branch->stacks;
 	size_t first = children->count;
@@ -83,7 +86,8 @@ struct error *call_graph_split(struct call_graph *graph, const struct branch *br
 		length = keyed_run(stacks + at, branch->count - at);
 		if (step == STEP_END)
 			continue;
-		struct branch child = {.stacks = stacks + at, .count = length, .level = branch->level + 1};
+		struct branch child = {
+			.stacks = stacks + at, .count = length, .level = branch->level + 1};
 		if (step != STEP_TRUNCATED)
 			child.frame = &graph->ranking->profile->frames.items[step - STEP_FRAMES];
 		if (length == branch->count) {
@@ -95,11 +99,13 @@ struct error *call_graph_split(struct call_graph *graph, const struct branch *br
 		TRY_ALLOC(vec_push(children, child));
 	}
 	if (children->count > first + 1)
-		qsort(children->items + first, children->count - first, sizeof *children->items, compare_branches);
+		qsort(children->items + first, children->count - first, sizeof *children->items,
+		      compare_branches);
 	return NULL;
 }
 
-void branch_describe(struct buffer *out, const struct call_graph *graph, const struct branch *branch)
+void branch_describe(struct buffer *out, const struct call_graph *graph,
+		     const struct branch *branch)
 {
 	const struct frame *frame = branch->frame;
 

@@ -27,11 +27,13 @@ struct call_graph {
 void call_graph_deinit(struct call_graph *graph);
 
 /* Opening another row ends the branches of the earlier one. */
-MUST_USE struct error *call_graph_open(struct call_graph *graph, const struct rank *rank, struct branch *root);
+MUST_USE struct error *call_graph_open(struct call_graph *graph, const struct rank *rank,
+				       struct branch *root);
 
 /* Appends the children, the heaviest first. Splitting a branch again ends those below it. */
 MUST_USE struct error *call_graph_split(struct call_graph *graph, const struct branch *branch,
 					branch_list *children);
 
 /* Appends its name, safe for a terminal. */
-void branch_describe(struct buffer *out, const struct call_graph *graph, const struct branch *branch);
+void branch_describe(struct buffer *out, const struct call_graph *graph,
+		     const struct branch *branch);

@@ -6,6 +6,15 @@ void ledger_deinit(struct ledger *ledger)
 	table_deinit(&ledger->index);
 }
 
+u64 ledger_count(const struct ledger *ledger, enum flaw flaw)
+{
+	u64 count = 0;
+
+	vec_for_each (shortfall, &ledger->shortfalls)
+		count += shortfall->flaw == flaw ? shortfall->count : 0;
+	return count;
+}
+
 bool ledger_add(struct ledger *ledger, struct shortfall shortfall)
 {
 	u64 hash = hash_pair((uintptr_t)shortfall.module,

@@ -37,6 +37,8 @@ struct ledger {
 
 void ledger_deinit(struct ledger *ledger);
 
+u64 ledger_count(const struct ledger *ledger, enum flaw flaw);
+
 /* Both are false without memory. */
 MUST_USE bool ledger_add(struct ledger *ledger, struct shortfall shortfall);
 MUST_USE bool ledger_merge(struct ledger *ledger, const struct ledger *other);

@@ -57,7 +57,7 @@ struct builder {
 	VEC(u32) frame_classes;
 	VEC(u32) measure_of_event;
 	struct u64_map rows;
-	VEC(u32) last_entry;  /* of each row, plus one: recursion counts once */
+	VEC(u32) last_entry; /* of each row, plus one: recursion counts once */
 	VEC(struct placed) placed;
 };
 
@@ -156,7 +156,8 @@ static struct error *classify_frames(struct builder *builder)
 				describe_frame(&builder->identity, frame, options->keys[i]);
 			buffer_add_char(&builder->identity, '\0');
 		}
-		TRY(classify(builder, &builder->frame_classes.items[builder->frame_classes.count++]));
+		TRY(classify(builder,
+			     &builder->frame_classes.items[builder->frame_classes.count++]));
 	}
 	return NULL;
 }
@@ -176,18 +177,21 @@ static struct error *classify_entry(struct builder *builder, const struct entry 
 	return classify(builder, class);
 }
 
-static NOINLINE struct rank *add_rank(struct builder *builder, u64 key, const struct entry *entry, u32 frame)
+static NOINLINE struct rank *add_rank(struct builder *builder, u64 key, const struct entry *entry,
+				      u32 frame)
 {
 	struct ranking *ranking = builder->ranking;
 	struct map_entry *row = u64_map_put(&builder->rows, key);
 	struct rank rank = {
 		.entry = entry,
 		.frame = &ranking->profile->frames.items[frame],
-		.measures = arena_calloc(&ranking->arena, ranking->measure_count, sizeof(struct measure)),
+		.measures = arena_calloc(&ranking->arena, ranking->measure_count,
+					 sizeof(struct measure)),
 		.ranking = ranking,
 	};
 
-	if (!row || !rank.measures || !vec_push(&builder->last_entry, 0) || !vec_push(&ranking->ranks, rank))
+	if (!row || !rank.measures || !vec_push(&builder->last_entry, 0) ||
+	    !vec_push(&ranking->ranks, rank))
 		return NULL;
 	row->value = ranking->ranks.count - 1;
 	return &vec_last(&ranking->ranks);
@@ -201,7 +205,8 @@ struct counted {
 };
 
 /* Counts the entry in the row of its frame at `level`, unless it is there. NULL without memory. */
-static inline struct rank *count_frame(struct builder *builder, const struct counted *counted, u32 level, u32 skipped)
+static inline struct rank *count_frame(struct builder *builder, const struct counted *counted,
+				       u32 level, u32 skipped)
 {
 	struct ranking *ranking = builder->ranking;
 	u32 frame = counted->entry->stack[level];
@@ -221,7 +226,8 @@ static inline struct rank *count_frame(struct builder *builder, const struct cou
 	if (!ranking->options.graphs || counted->measure)
 		return rank;
 	rank->occurrence_count++;
-	return vec_push(&builder->placed, (struct placed){row, {counted->number, skipped}}) ? rank : NULL;
+	return vec_push(&builder->placed, (struct placed){row, {counted->number, skipped}}) ? rank
+											    : NULL;
 }
 
 /* As in perf, the function that was called takes the sample, whatever was inlined into it. */
@@ -231,8 +237,10 @@ static u32 own_level(const struct ranking *ranking, const struct entry *entry)
 	bool by_line = false;
 
 	for (size_t i = 0; i < ranking->options.key_count; i++)
-		by_line |= ranking->options.keys[i] == KEY_SRCLINE || ranking->options.keys[i] == KEY_SRCFILE;
-	while (!by_line && level && ranking->profile->frames.items[entry->stack[level]].function->inlined)
+		by_line |= ranking->options.keys[i] == KEY_SRCLINE ||
+			   ranking->options.keys[i] == KEY_SRCFILE;
+	while (!by_line && level &&
+	       ranking->profile->frames.items[entry->stack[level]].function->inlined)
 		level--;
 	return level;
 }
@@ -258,19 +266,23 @@ static struct error *count_entry(struct builder *builder, struct counted *counte
 		return NULL;
 	TRY(classify_entry(builder, entry, &counted->class));
 
-	/* The row that takes the sample shows its whole stack; a caller's shows the rest from there. */
+	/* The row that takes the sample shows its whole stack; a caller's shows the rest from
+	 * there. */
 	struct rank *rank = count_frame(builder, counted, own, 0);
 	TRY_ALLOC(rank);
 	add_own(&rank->measures[counted->measure], counted, kernel);
 	for (u32 i = 0; options->children && i < entry->depth; i++)
-		TRY_ALLOC(options->from_leaf ? count_frame(builder, counted, entry->depth - 1 - i, i)
-					     : count_frame(builder, counted, i, i + (entry->cut != STACK_WHOLE)));
+		TRY_ALLOC(options->from_leaf
+				  ? count_frame(builder, counted, entry->depth - 1 - i, i)
+				  : count_frame(builder, counted, i,
+						i + (entry->cut != STACK_WHOLE)));
 	return NULL;
 }
 
 u64 ranking_weight(const struct ranking *ranking, const struct entry *entry)
 {
-	return ranking->options.event_count ? entry->period : profile_weight(ranking->profile, entry);
+	return ranking->options.event_count ? entry->period
+					    : profile_weight(ranking->profile, entry);
 }
 
 static struct error *count_entries(struct builder *builder)
@@ -280,14 +292,17 @@ static struct error *count_entries(struct builder *builder)
 	const struct profile *profile = ranking->profile;
 
 	for (size_t event = 0; event < profile->events.count; event++)
-		TRY_ALLOC(vec_push(&builder->measure_of_event, options->event_count ? NO_MEASURE : 0));
+		TRY_ALLOC(vec_push(&builder->measure_of_event,
+				   options->event_count ? NO_MEASURE : 0));
 	for (u32 i = 0; i < options->event_count; i++)
 		builder->measure_of_event.items[options->events[i]] = i;
 	for (u32 number = 0; number < profile->entries.count; number++) {
 		const struct entry *entry = &profile->entries.items[number];
-		struct counted counted = {entry, number, 0, builder->measure_of_event.items[entry->event],
-				      ranking_weight(ranking, entry)};
-		bool shown = options->event_count ? entry->activity == ACTIVITY_RUNNING : counted.weight != 0;
+		struct counted counted = {entry, number, 0,
+					  builder->measure_of_event.items[entry->event],
+					  ranking_weight(ranking, entry)};
+		bool shown = options->event_count ? entry->activity == ACTIVITY_RUNNING
+						  : counted.weight != 0;
 
 		if (shown && counted.measure != NO_MEASURE)
 			TRY(count_entry(builder, &counted));
@@ -298,7 +313,8 @@ static struct error *count_entries(struct builder *builder)
 static struct error *deal_occurrences(struct builder *builder)
 {
 	struct ranking *ranking = builder->ranking;
-	struct occurrence *next = arena_alloc(&ranking->arena, builder->placed.count * sizeof *next);
+	struct occurrence *next =
+		arena_alloc(&ranking->arena, builder->placed.count * sizeof *next);
 
 	TRY_ALLOC(next);
 	vec_for_each (rank, &ranking->ranks) {
@@ -316,7 +332,8 @@ static struct error *deal_occurrences(struct builder *builder)
 static int compare_key(const struct rank *a, const struct rank *b, enum key key)
 {
 	const struct task *tasks = a->ranking->profile->tasks.items;
-	const struct module *ours = a->frame->function->module, *theirs = b->frame->function->module;
+	const struct module *ours = a->frame->function->module,
+			    *theirs = b->frame->function->module;
 
 	switch (key) {
 	case KEY_COMM:
@@ -360,8 +377,10 @@ struct error *ranking_build(const struct profile *profile, const struct ranking_
 	AUTO(builder_deinit) struct builder builder = {ranking};
 	size_t kept = 0;
 
-	*ranking = (struct ranking){profile, *options, .measure_count = MAX(options->event_count, 1)};
-	ranking->totals = arena_calloc(&ranking->arena, ranking->measure_count, sizeof *ranking->totals);
+	*ranking =
+		(struct ranking){profile, *options, .measure_count = MAX(options->event_count, 1)};
+	ranking->totals =
+		arena_calloc(&ranking->arena, ranking->measure_count, sizeof *ranking->totals);
 	TRY_ALLOC(ranking->totals);
 	TRY(classify_frames(&builder));
 	TRY(count_entries(&builder));

@@ -22,10 +22,10 @@ enum key {
 struct ranking_options {
 	enum key keys[KEY_KINDS];
 	size_t key_count;
-	bool children;	  /* callers get rows too, and rows are ranked by their totals */
-	bool graphs;	  /* keep what call_graph.h needs */
-	bool from_leaf;	  /* graphs lead to the callers, not to the callees */
-	bool named_only;  /* leave out the rows of unnamed functions */
+	bool children;	   /* callers get rows too, and rows are ranked by their totals */
+	bool graphs;	   /* keep what call_graph.h needs */
+	bool from_leaf;	   /* graphs lead to the callers, not to the callees */
+	bool named_only;   /* leave out the rows of unnamed functions */
 	const u32 *events; /* shown side by side. With none, the profile's own view is */
 	size_t event_count;
 	/* May be NULL. An entry that it refuses counts only towards the totals. */
@@ -70,7 +70,8 @@ void ranking_request(const struct ranking_options *options, struct profile_reque
 
 /* `ranking` starts zeroed, must not move, and needs ranking_deinit() after a failure too. */
 MUST_USE struct error *ranking_build(const struct profile *profile,
-				     const struct ranking_options *options, struct ranking *ranking);
+				     const struct ranking_options *options,
+				     struct ranking *ranking);
 void ranking_deinit(struct ranking *ranking);
 
 u64 ranking_weight(const struct ranking *ranking, const struct entry *entry);

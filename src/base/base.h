@@ -57,6 +57,14 @@ static inline u64 align_up(u64 value, u64 alignment)
 	return (value + alignment - 1) & ~(alignment - 1);
 }
 
+/* calloc() for a type with an alignment of its own. */
+static inline void *calloc_aligned(size_t count, size_t size, size_t alignment)
+{
+	void *memory =
+		__builtin_mul_overflow(count, size, &size) ? NULL : aligned_alloc(alignment, size);
+	return memory ? memset(memory, 0, size) : NULL;
+}
+
 /* Borrowed bytes. */
 struct bytes {
 	const u8 *data;

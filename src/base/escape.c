@@ -58,6 +58,23 @@ void escape_terminal(struct buffer *out, const char *text)
 		add_byte_code(out, *text++);
 }
 
+void escape_terminal_from(struct buffer *out, size_t start)
+{
+	while (start < out->size && out->data[start] >= ' ' && (u8)out->data[start] < 0x7f)
+		start++;
+	if (likely(start == out->size))
+		return;
+
+	AUTO(buffer_deinit) struct buffer rest = {0};
+	buffer_add(&rest, out->data + start, out->size - start);
+	const char *text = buffer_text(&rest), *end = text + rest.size;
+
+	out->size = start;
+	out->failed |= rest.failed;
+	while (!rest.failed && (text = add_plain(out, text, "")) < end)
+		add_byte_code(out, *text++);
+}
+
 void escape_xml(struct buffer *out, const char *text)
 {
 	static const char special[] = "&<>\"'";

@@ -34,10 +34,13 @@ static bool is_heavy(const struct printer *printer, u64 weight, u64 total)
 static void add_value(struct printer *printer, const struct branch *branch, u64 total)
 {
 	if (printer->options->value == VALUE_PERCENT)
-		buffer_printf(printer->out, "%.2f%%", total ? 100 * (double)branch->weight / (double)total : 0);
+		buffer_printf(printer->out, "%.2f%%",
+			      total ? 100 * (double)branch->weight / (double)total : 0);
 	else
 		buffer_add_decimal(printer->out,
-				   printer->options->value == VALUE_COUNT ? branch->samples : branch->weight, 0, ' ');
+				   printer->options->value == VALUE_COUNT ? branch->samples
+									  : branch->weight,
+				   0, ' ');
 }
 
 static bool goes_on(const struct fork *fork)
@@ -50,7 +53,8 @@ static void add_lines(struct printer *printer, size_t count)
 {
 	buffer_fill(printer->out, ' ', printer->margin);
 	for (size_t i = 0; i < count; i++)
-		buffer_add_text(printer->out, goes_on(&printer->forks.items[i]) ? "|" INDENT : " " INDENT);
+		buffer_add_text(printer->out,
+				goes_on(&printer->forks.items[i]) ? "|" INDENT : " " INDENT);
 }
 
 static void add_name(struct printer *printer, const struct branch *branch)
@@ -65,7 +69,8 @@ static struct error *advance(struct printer *printer, struct branch *branch, boo
 	size_t first = printer->branches.count;
 
 	TRY(call_graph_split(printer->graph, branch, &printer->branches));
-	*advanced = printer->branches.count == first + 1 && vec_last(&printer->branches).count == branch->count;
+	*advanced = printer->branches.count == first + 1 &&
+		    vec_last(&printer->branches).count == branch->count;
 	if (*advanced)
 		*branch = printer->branches.items[--printer->branches.count];
 	return NULL;
@@ -83,7 +88,8 @@ static struct error *open_fork(struct printer *printer, size_t first)
 			fork.unseen += branches[i].weight;
 		fork.total = fork.unseen;
 	}
-	while (fork.end < printer->branches.count && is_heavy(printer, branches[fork.end].weight, fork.total) &&
+	while (fork.end < printer->branches.count &&
+	       is_heavy(printer, branches[fork.end].weight, fork.total) &&
 	       (!options->most_branches || fork.end - first < options->most_branches)) {
 		fork.unseen -= MIN(fork.unseen, branches[fork.end].weight);
 		fork.end++;

@@ -33,7 +33,8 @@ void column_list_add(struct column_list *list, enum column column)
 
 static const char *column_name(enum column column)
 {
-	return column < FIRST_KEY_COLUMN ? numbers[column].name : key_name(column - FIRST_KEY_COLUMN);
+	return column < FIRST_KEY_COLUMN ? numbers[column].name
+					 : key_name(column - FIRST_KEY_COLUMN);
 }
 
 static struct error *find_column(const char *word, enum column *found)
@@ -53,7 +54,8 @@ static struct error *find_column(const char *word, enum column *found)
 		return NULL;
 	for (enum column column = 0; column < COLUMN_KINDS; column++)
 		buffer_printf(&names, "%s%s", column ? ", " : "", column_name(column));
-	return error_hint(error_new("the key '%s' is not supported", word), "the keys are %s", buffer_text(&names));
+	return error_hint(error_new("the key '%s' is not supported", word), "the keys are %s",
+			  buffer_text(&names));
 }
 
 struct error *column_list_parse(struct column_list *list, const char *text)
@@ -111,15 +113,19 @@ static void add_number(struct buffer *out, const struct table_text *table, const
 	const struct measure *measure = &rank->measures[index];
 	int width = table->options->separator && !index ? 0 : (int)numbers[column].width;
 	const u64 values[FIRST_KEY_COLUMN] = {
-		[COLUMN_CHILDREN] = measure->total,  [COLUMN_OVERHEAD] = measure->self,
-		[COLUMN_SYSTEM] = measure->kernel,   [COLUMN_USER] = measure->self - measure->kernel,
-		[COLUMN_SAMPLES] = measure->samples, [COLUMN_PERIOD] = measure->period,
+		[COLUMN_CHILDREN] = measure->total,
+		[COLUMN_OVERHEAD] = measure->self,
+		[COLUMN_SYSTEM] = measure->kernel,
+		[COLUMN_USER] = measure->self - measure->kernel,
+		[COLUMN_SAMPLES] = measure->samples,
+		[COLUMN_PERIOD] = measure->period,
 	};
 
 	if (column == COLUMN_TIME)
 		buffer_printf(out, "%*.3f", width, (double)measure->total / NS_PER_MS);
 	else if (numbers[column].width == PERCENT_WIDTH)
-		buffer_printf(out, "%*.2f%%", MAX(width - 1, 0), percent(table, index, values[column]));
+		buffer_printf(out, "%*.2f%%", MAX(width - 1, 0),
+			      percent(table, index, values[column]));
 	else
 		buffer_add_decimal(out, values[column], (unsigned)width, ' ');
 }
@@ -165,7 +171,8 @@ static struct error *format_row(void *context, size_t index, unsigned worker)
 		buffer_add_text(&out, !options->separator ? "  " : i ? options->separator : "");
 		if (column >= FIRST_KEY_COLUMN)
 			add_key(&out, table, rank, column, i + 1 == options->columns.count);
-		for (size_t measure = 0; column < FIRST_KEY_COLUMN && measure < table->totals.count; measure++)
+		for (size_t measure = 0; column < FIRST_KEY_COLUMN && measure < table->totals.count;
+		     measure++)
 			add_number(&out, table, rank, column, measure);
 	}
 	buffer_add_char(&out, '\n');
@@ -180,7 +187,8 @@ static const char *heading_of(const struct table_text *table, enum column column
 {
 	if (column == COLUMN_OVERHEAD && table->ranking.options.children)
 		return "Self";
-	return column < FIRST_KEY_COLUMN ? numbers[column].heading : key_heading(column - FIRST_KEY_COLUMN);
+	return column < FIRST_KEY_COLUMN ? numbers[column].heading
+					 : key_heading(column - FIRST_KEY_COLUMN);
 }
 
 static struct error *measure_columns(struct table_text *table)
@@ -196,7 +204,8 @@ static struct error *measure_columns(struct table_text *table)
 						   : strlen(heading_of(table, column));
 		for (size_t row = 0; column >= FIRST_KEY_COLUMN && row < table->row_count; row++) {
 			text.size = 0;
-			rank_describe(&text, &table->ranking.ranks.items[row], column - FIRST_KEY_COLUMN);
+			rank_describe(&text, &table->ranking.ranks.items[row],
+				      column - FIRST_KEY_COLUMN);
 			*width = MAX(*width, width_from(&text, 0));
 		}
 	}
@@ -243,7 +252,8 @@ static void add_event_summary(struct buffer *out, const struct table_text *table
 		buffer_add_text(out, event == table->events.items ? "" : ", ");
 		escape_terminal(out, events[*event].name);
 	}
-	buffer_printf(out, "%s'\n# Event count (approx.): %" PRIu64 "\n#\n", group ? " }" : "", period);
+	buffer_printf(out, "%s'\n# Event count (approx.): %" PRIu64 "\n#\n", group ? " }" : "",
+		      period);
 }
 
 static struct error *rank_rows(struct table_text *table, const struct profile *profile)
@@ -263,7 +273,8 @@ static struct error *rank_rows(struct table_text *table, const struct profile *p
 		TRY_ALLOC(vec_push(&table->totals, table->ranking.totals[i].self + hidden));
 	}
 	vec_for_each (rank, &table->ranking.ranks)
-		table->row_count += percent(table, 0, rank->measures->total) >= options->least_percent;
+		table->row_count +=
+			percent(table, 0, rank->measures->total) >= options->least_percent;
 	TRY_ALLOC(vec_resize(&table->graphs, pool_jobs(options->jobs)));
 	return measure_columns(table);
 }
@@ -279,7 +290,9 @@ static struct error *write_table(struct table_text *table, const struct profile 
 			add_event_summary(&out, table);
 		else
 			buffer_printf(&out, "# %s time: %.3f ms\n#\n",
-				      profile->view == VIEW_WALL ? "Wall-clock" : profile->view == VIEW_OFF_CPU ? "Off-CPU" : "CPU",
+				      profile->view == VIEW_WALL      ? "Wall-clock"
+				      : profile->view == VIEW_OFF_CPU ? "Off-CPU"
+								      : "CPU",
 				      (double)table->totals.items[0] / NS_PER_MS);
 		add_headings(&out, table);
 	}
@@ -298,8 +311,14 @@ static struct error *write_table(struct table_text *table, const struct profile 
 	return buffer_flush(&out, fd);
 }
 
-struct error *report_write(const struct profile *profile, const struct report_options *options, int fd)
+struct error *report_write(const struct profile *profile, const struct report_options *options,
+			   int fd)
 {
+	AUTO(buffer_deinit) struct buffer out = {0};
+
+	if (!options->bare)
+		buffer_printf(&out, "# Total Lost Samples: %" PRIu64 "\n#\n", options->lost);
+	TRY(buffer_flush(&out, fd));
 	if (profile->view != VIEW_CPU) {
 		AUTO(table_text_deinit) struct table_text table = {options};
 		return write_table(&table, profile, fd);
@@ -312,7 +331,8 @@ struct error *report_write(const struct profile *profile, const struct report_op
 			if (options->leaders[i] != leader)
 				continue;
 			TRY_ALLOC(vec_push(&table.events, i));
-			samples += profile->events.items[i].samples + profile->events.items[i].hidden_samples;
+			samples += profile->events.items[i].samples +
+				   profile->events.items[i].hidden_samples;
 		}
 		if (samples)
 			TRY(write_table(&table, profile, fd));

@@ -26,16 +26,20 @@ void column_list_add(struct column_list *list, enum column column);
 /* Adds "overhead,comm,sym": perf's names, or their beginnings. */
 MUST_USE struct error *column_list_parse(struct column_list *list, const char *text);
 
+#define NO_LEADER UINT32_MAX /* the event is not shown */
+
 struct report_options {
 	struct ranking_options ranking; /* without events */
 	struct column_list columns;
 	struct graph_options graph;
 	const u32 *leaders;    /* for each event, the first of those to show beside it */
 	const char *separator; /* between fields, in place of padding; may be NULL */
+	u64 lost;
 	double least_percent;
 	bool relative; /* percentages are of what passed the filters */
 	bool bare;     /* rows only */
 	unsigned jobs;
 };
 
-MUST_USE struct error *report_write(const struct profile *profile, const struct report_options *options, int fd);
+MUST_USE struct error *report_write(const struct profile *profile,
+				    const struct report_options *options, int fd);

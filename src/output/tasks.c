@@ -42,10 +42,12 @@ static void add_maps(struct buffer *out, const struct thread *thread, int indent
 {
 	const struct space *space = thread_space(thread);
 
-	for (const struct mapping *map = space_next(space, 0); map; map = space_next(space, map->end)) {
+	for (const struct mapping *map = space_next(space, 0); map;
+	     map = space_next(space, map->end)) {
 		buffer_printf(out, "%*s%" PRIx64 "-%" PRIx64 " %s %08" PRIx64 " %" PRIu64 " ",
-			      NAME_COLUMN + indent, "", map->start, map->end, map->executable ? "r-xp" : "r--p",
-			      map->offset, map->module->identity.inode);
+			      NAME_COLUMN + indent, "", map->start, map->end,
+			      map->executable ? "r-xp" : "r--p", map->offset,
+			      map->module->identity.inode);
 		escape_terminal(out, map->module->path);
 		buffer_add_char(out, '\n');
 	}
@@ -56,7 +58,8 @@ static void add_thread(struct buffer *out, const struct listed *listed, bool wit
 	const struct task *task = listed->thread->task;
 	int indent = (int)MIN(listed->depth, MOST_INDENT);
 
-	buffer_printf(out, "  %8d %8d %8d |%*s", task->pid, task->tid, listed->thread->parent_tid, indent, "");
+	buffer_printf(out, "  %8d %8d %8d |%*s", task->pid, task->tid, listed->thread->parent_tid,
+		      indent, "");
 	escape_terminal(out, task->comm);
 	buffer_add_char(out, '\n');
 	if (with_maps && task->pid == task->tid)
@@ -71,9 +74,11 @@ struct error *tasks_write(const struct machine *machine, bool with_maps, int fd)
 
 	for (size_t i = 0; i < machine_thread_count(machine); i++) {
 		const struct thread *thread = machine_thread(machine, i);
-		i32 parent = machine_find_thread(machine, thread->parent_tid) ? thread->parent_tid : -1;
+		i32 parent =
+			machine_find_thread(machine, thread->parent_tid) ? thread->parent_tid : -1;
 
-		TRY_ALLOC(thread->task->tid < 0 || vec_push(&threads, (struct listed){thread, MAX(parent, -1)}));
+		TRY_ALLOC(thread->task->tid < 0 ||
+			  vec_push(&threads, (struct listed){thread, MAX(parent, -1)}));
 	}
 	vec_sort(&threads, compare_listed);
 	buffer_printf(&out, "# %8s %8s %8s  %s\n", "pid", "tid", "ppid", "comm");
@@ -90,7 +95,8 @@ struct error *tasks_write(const struct machine *machine, bool with_maps, int fd)
 			listed->done = true;
 			add_thread(&out, listed, with_maps);
 			TRY(buffer_spill(&out, fd));
-			for (size_t i = end_of_children(&threads, tid); i-- && threads.items[i].parent == tid;) {
+			for (size_t i = end_of_children(&threads, tid);
+			     i-- && threads.items[i].parent == tid;) {
 				threads.items[i].depth = listed->depth + 1;
 				TRY_ALLOC(vec_push(&waiting, &threads.items[i]));
 			}
