@@ -41,7 +41,7 @@ static const char *name_function(void *binary, u64 address, u64 *start)
 
 static struct unwind_section section_of(struct binary *binary, const char *name)
 {
-	struct section section = binary_section(binary, name);
+	struct section section = binary_own_section(binary, name);
 
 	return (struct unwind_section){section.bytes, section.address};
 }
@@ -71,7 +71,7 @@ struct unwind_table *walker_load_table(struct binary *binary)
 	};
 
 	/* Go's .debug_frame leaves out the frame pointer, and runs on past the end of a stack. */
-	if (binary_section(binary, ".go.buildinfo").bytes.size)
+	if (binary_own_section(binary, ".go.buildinfo").bytes.size)
 		source.go_function = name_function;
 	else
 		source.debug_frame = read_debug_frame;
