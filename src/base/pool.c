@@ -35,6 +35,9 @@ struct error *thread_start(pthread_t *thread, void *(*body)(void *), void *argum
 	sigset_t all, before;
 
 	sigfillset(&all);
+	/* A fault belongs to its own thread, and kills the process if it is blocked. */
+	sigdelset(&all, SIGBUS);
+	sigdelset(&all, SIGSEGV);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);

@@ -1,6 +1,7 @@
 /* Finds the command that the first words name, and runs it. */
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/faults.h"
 
 #define EXIT_USAGE 129 /* as in perf */
 
@@ -139,6 +140,7 @@ int main(int argc, char **argv)
 	AUTO_FREE char **words = calloc((size_t)argc + 2, sizeof *words);
 	struct error *error = error_no_memory();
 
+	faults_survive();
 	if (words) {
 		memcpy(words, argv, (size_t)argc * sizeof *words);
 		error = dispatch(words + 1, &call);

@@ -9,6 +9,7 @@
 #include "output/tasks.h"
 
 #define DEFAULT_SORT "comm,dso,symbol"
+#define DEFAULT_LEAST_PERCENT 0.5
 
 enum order {
 	ORDER_DEFAULT,
@@ -159,6 +160,9 @@ static struct error *plan_report(struct settings *settings, const struct recordi
 	ranking->from_leaf = order == ORDER_DEFAULT ? !ranking->children : order == ORDER_CALLEE;
 	TRY(choose_columns(settings));
 	report->graph = settings->graph.text;
+	if (report->graph.least_percent < 0)
+		report->graph.least_percent =
+			report->least_percent ? report->least_percent : DEFAULT_LEAST_PERCENT;
 	report->graph.skip_own_name =
 		!settings->fields && settings->sort && starts_with(settings->sort, "sym");
 	report->jobs = settings->analysis.jobs;
@@ -303,7 +307,7 @@ COMMAND(report) = {
 	.usage = "[OPTIONS]",
 	.examples = examples,
 	.groups = groups,
-	.defaults = &(const struct settings){.graph.text.least_percent = 0.5},
+	.defaults = &(const struct settings){.graph.text.least_percent = -1},
 	.settings_size = sizeof(struct settings),
 	.run = run,
 };

@@ -39,7 +39,7 @@ struct machine_options {
 	const struct recording *recording; /* must outlive the machine */
 	struct finder *finder;		   /* likewise */
 	bool live;			   /* the records come from processes that are running */
-	u64 recorded_at;		   /* seconds since the epoch, or 0 */
+	u64 recorded_at;		   /* nanoseconds since the epoch, or 0 */
 	const struct notes *notes;
 };
 
