@@ -27,6 +27,25 @@ bool paranoid_level(i64 *level)
 	return read_number(SETTINGS "perf_event_paranoid", level);
 }
 
+u64 descriptor_limit(void)
+{
+	struct rlimit limit = {0};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur;
+}
+
+u64 descriptor_limit_set(u64 wanted)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = MIN(wanted, limit.rlim_max);
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+	return descriptor_limit();
+}
+
 bool event_needs_kernel(const struct perf_event_attr *attr)
 {
 	return attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
@@ -125,17 +144,6 @@ static struct error *advise_on_invalid(struct error *error, const struct event_s
 				 "the group: try the event alone and without modifiers");
 }
 
-static struct error *advise_on_descriptors(struct error *error)
-{
-	struct rlimit limit = {0};
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	return error_hint(error,
-			  "each event takes a descriptor for each CPU or thread, and the limit is "
-			  "%ju: raise it with 'ulimit -n', or watch less",
-			  (uintmax_t)limit.rlim_cur);
-}
-
 /* The kernel says ENOENT both of an unknown event and of a removed cgroup. */
 static bool cgroup_was_removed(struct event_target target)
 {
@@ -158,7 +166,10 @@ static struct error *explain(int refusal, const struct event_spec *spec,
 	case EINVAL:
 		return advise_on_invalid(error, spec, attr, target);
 	case EMFILE:
-		return advise_on_descriptors(error);
+		return error_hint(error,
+				  "each event takes a descriptor for each CPU or thread, and the "
+				  "limit is %" PRIu64 ": raise it with 'ulimit -n', or watch less",
+				  descriptor_limit());
 	case ENOENT:
 	case ENXIO:
 		return error_hint(error,

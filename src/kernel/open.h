@@ -36,5 +36,10 @@ bool event_target_is_gone(const struct error *error);
 /* Whether the event happens only in the kernel, so that it counts 0 with `exclude_kernel`. */
 bool event_needs_kernel(const struct perf_event_attr *attr);
 
+/* The process's limit on open descriptors. */
+u64 descriptor_limit(void);
+/* Moves it as near to `wanted` as the hard limit allows, and gives the result. Not for libperch. */
+u64 descriptor_limit_set(u64 wanted);
+
 /* kernel.perf_event_paranoid. False on a kernel without perf events. */
 bool paranoid_level(i64 *level);
