@@ -2,8 +2,10 @@
 #include "kernel/workload.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -14,7 +16,6 @@
 
 #define STATUS_NOT_RUNNABLE 126
 #define STATUS_NOT_FOUND 127
-#define STATUS_SIGNALLED 128
 
 struct workload {
 	const char *name;
@@ -111,6 +112,44 @@ i32 workload_pid(const struct workload *workload)
 	return workload->pid;
 }
 
+static struct error *cannot_run(const char *name, int number)
+{
+	struct error *error = error_errno(number, "cannot run %s", name);
+
+	if (number == ENOENT && !strchr(name, '/') && access(name, X_OK) == 0)
+		return error_hint(error, "it is not in PATH; did you mean ./%s?", name);
+	return error;
+}
+
+static bool program_exists(const char *name)
+{
+	const char *folders = getenv("PATH");
+	char path[PATH_MAX];
+
+	if (strchr(name, '/'))
+		return access(name, F_OK) == 0 || errno != ENOENT;
+	if (!folders)
+		return true; /* exec has a default of its own */
+	for (int length;; folders += length + 1) {
+		length = (int)strcspn(folders, ":");
+		snprintf(path, sizeof path, "%.*s%s%s", length, folders, length ? "/" : "", name);
+		if (access(path, F_OK) == 0)
+			return true;
+		if (!folders[length])
+			return false;
+	}
+}
+
+struct error *workload_check(struct workload *workload)
+{
+	if (program_exists(workload->name))
+		return NULL;
+	workload_signal(workload, SIGKILL);
+	workload_wait(workload);
+	workload->status = STATUS_NOT_FOUND;
+	return cannot_run(workload->name, ENOENT);
+}
+
 struct error *workload_release(struct workload *workload)
 {
 	AUTO_CLOSE int gate = take_fd(&workload->gate);
@@ -124,11 +163,8 @@ struct error *workload_release(struct workload *workload)
 	if (got < sizeof number)
 		return NULL;
 
-	struct error *error = error_errno(number, "cannot run %s", workload->name);
 	workload_wait(workload);
-	if (number == ENOENT && !strchr(workload->name, '/') && access(workload->name, X_OK) == 0)
-		return error_hint(error, "it is not in PATH; did you mean ./%s?", workload->name);
-	return error;
+	return cannot_run(workload->name, number);
 }
 
 int workload_descriptor(const struct workload *workload)
@@ -173,7 +209,8 @@ int workload_end(struct workload *workload, u64 patience_ns)
 	struct pollfd end = {.fd = workload->pidfd, .events = POLLIN};
 	u64 deadline = monotonic_ns() + patience_ns;
 
-	workload_signal(workload, SIGTERM);
+	/* One that is still held has signals blocked, and nothing to save. */
+	workload_signal(workload, workload->gate >= 0 ? SIGKILL : SIGTERM);
 	while (!workload_has_ended(workload) && monotonic_ns() < deadline)
 		poll(&end, 1, LOOK_EVERY_MS);
 	workload_signal(workload, SIGKILL);

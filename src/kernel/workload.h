@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#define STATUS_SIGNALLED 128
+
 struct workload;
 
 struct workload_options {
@@ -22,6 +24,8 @@ DEFINE_DESTROY(workload)
 
 i32 workload_pid(const struct workload *workload);
 
+/* Fails as workload_release() would for a program that is missing, but without running it. */
+MUST_USE struct error *workload_check(struct workload *workload);
 /* Returns once exec has worked. If it failed, the status is a shell's: 127 or 126. */
 MUST_USE struct error *workload_release(struct workload *workload);
 

@@ -10,18 +10,21 @@
 #include "perfdata/record.h"
 #include "record/plan.h"
 
+#define NO_CHANNEL UINT32_MAX
+
 /* A record on its way to the output, as the kernel or an extension laid it out. */
 struct passing {
 	struct record record; /* its bytes are the recorder's copy, and may be changed in place */
 	bool dropped;	      /* set it to leave the record out */
 	bool shortened;	      /* part of its stack copy was given up under pressure */
-	u32 ring;	      /* where it came from */
-	u32 order;	      /* of arrival, which decides between equal times */
+	u32 channel;	      /* that it came through; NO_CHANNEL if an extension made it */
 };
 
 struct extension {
 	/* Whether it needs the default event beside its own, when the user names no event. */
 	bool wants_default_event;
+	unsigned late_events; /* the most that it may add from produce() */
+	u64 round_ns;	      /* if not 0, rounds come at least this often */
 
 	/* Before anything is opened. The user's events, or the default one, are in the plan. */
 	struct error *(*prepare)(struct extension *extension, struct plan *plan);
@@ -46,9 +49,14 @@ struct extension {
 	 */
 	struct error *(*revise)(struct extension *extension, struct passing *records, size_t count);
 
-	/* Sampling is over and the last round is done. Attachments added here reach the file. */
+	/* The command has ended and the last round is done. Attachments added here reach the file.
+	 */
 	struct error *(*finish)(struct extension *extension, struct plan *plan);
 
 	/* For whoever made the extension; the recorder never calls it. */
 	void (*destroy)(struct extension *extension);
 };
+
+#define for_each_extension(each, options)                           \
+	for (struct extension *const *each = (options)->extensions; \
+	     each && each < (options)->extensions + (options)->extension_count; each++)

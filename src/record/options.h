@@ -1,8 +1,11 @@
 /* What to record, and how. Zeros give the defaults. */
 #pragma once
 
+#include <time.h>
+
 #include "base/notes.h"
 #include "kernel/events.h"
+#include "perfdata/recording.h"
 
 #define DEFAULT_FREQUENCY 999
 #define DEFAULT_ROUND_NS (100 * NS_PER_MS)
@@ -29,6 +32,9 @@ struct stack_request {
 	u32 copy_size; /* 0: as much as the rings allow */
 };
 
+/* The most that the kernel takes. It copies less where the record would pass 64 KB. */
+#define MAX_COPY_SIZE 65528
+
 /* "auto", "dwarf[,SIZE]", "fp", "none". */
 MUST_USE struct error *stack_request_parse(const char *text, struct stack_request *request);
 
@@ -45,32 +51,33 @@ struct record_sampling {
 	bool user_only, kernel_only;
 };
 
-enum record_form {
-	RECORD_TO_FILE,
-	RECORD_TO_STREAM,
-	RECORD_TO_THREADS,
-	RECORD_TO_MULTI,
+/* Which CPUs share a file in a directory. */
+enum cpu_grouping {
+	GROUP_BY_CPU,
+	GROUP_BY_CORE,
+	GROUP_BY_PACKAGE,
+	GROUP_BY_NODE,
 };
 
 struct record_output {
-	enum record_form form;
-	const char *path;
-	int stream; /* the descriptor for RECORD_TO_STREAM, which stays the caller's to close */
+	const char *path; /* "-", or one that leads to a pipe, gives a stream */
+	enum form form;
+	enum cpu_grouping grouping;
 	unsigned compression; /* a zstd level; 0 for none */
 	u64 max_size;	      /* stop once this much is written */
 	bool no_capture;      /* keep no copies of binaries in the store */
 
-	/* Write a series of files, each named PATH.TIMESTAMP. */
+	/* Write a series of files, each renamed PATH.TIMESTAMP when it is complete. */
 	bool rotate;
 	u64 rotate_size, rotate_ns; /* besides recorder_rotate() */
 	unsigned max_files;
 	/* Keep only the latest records, in memory, until recorder_rotate() or the end. */
 	bool overwrite;
+	u64 overwrite_size; /* how many bytes of them */
 };
 
 struct extension;
 
-/* All that it points to must outlive the recorder. */
 struct record_options {
 	struct record_target target;
 	/* NULL or empty: those of the extensions, or else cycles or cpu-clock. */
@@ -80,9 +87,34 @@ struct record_options {
 	u64 delay_ns, duration_ns;
 	u64 round_ns; /* the longest that a record waits before it is written */
 	unsigned jobs;
-	bool show_attributes; /* tell `notes` the attributes of each event before it is opened */
+	/* If not NULL, sees each event before the kernel does. */
+	void (*show_event)(const char *name, const struct perf_event_attr *attr);
 	char *const *command_line; /* for the header; ends with NULL */
 	struct extension *const *extensions;
 	size_t extension_count;
 	const struct notes *notes;
 };
+
+static inline int record_clock(const struct record_options *options)
+{
+	return options->sampling.clock_chosen ? options->sampling.clock : CLOCK_MONOTONIC;
+}
+
+/* Whether the target is tasks that run already. */
+static inline bool target_is_attached(const struct record_target *target)
+{
+	return target->pids.count || target->tids.count;
+}
+
+/* Whether it is whatever runs on some CPUs, or in some cgroups. */
+static inline bool target_is_wide(const struct record_target *target)
+{
+	return !target_is_attached(target) &&
+	       (target->all_cpus || target->cpus.count || target->cgroups);
+}
+
+/* Whether it is the command. */
+static inline bool target_is_launched(const struct record_target *target)
+{
+	return !target_is_attached(target) && !target_is_wide(target);
+}

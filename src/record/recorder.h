@@ -4,8 +4,8 @@
  *	rings --readers--> queues --one pass in time order--> stamped records --workers--> output
  *
  * One thread creates, runs and destroys a recorder. Any thread, or a signal handler, may ask it to
- * stop or to rotate. To read a recording as it is made, give a pipe as the output's stream, run the
- * recorder on a thread of its own, and close the pipe when recorder_run() has returned.
+ * stop or to rotate. To read a recording as it is made, give the path of a pipe as the output,
+ * and run the recorder on a thread of its own.
  */
 #pragma once
 
@@ -18,12 +18,14 @@ struct record_summary {
 	struct account account; /* of the whole run */
 	u64 bytes;
 	unsigned files;
-	const char *path;   /* of the last file; NULL for a stream */
-	bool command_ended; /* by itself, rather than by the recorder */
-	int command_status; /* as a shell would give it */
+	const char *path;   /* of the last file */
+	int command_status; /* as a shell would give it; 0 if the recorder ended it */
 };
 
-/* Opens the events. No file is touched, and the command does not run, before recorder_run(). */
+/*
+ * Opens the events. The options must outlive the recorder. No file is touched, and the command does
+ * not run, before recorder_run(): until then the output's path and form may still change.
+ */
 MUST_USE struct error *recorder_create(const struct record_options *options,
 				       struct recorder **recorder);
 void recorder_destroy(struct recorder *recorder);

@@ -1,0 +1,187 @@
+/* Applies task and map records to the model, stamps samples, and hands them to the workers. */
+#include "record/pass.h"
+
+#include "base/clock.h"
+#include "perfdata/sample.h"
+
+void pass_deinit(struct pass *pass)
+{
+	order_deinit(&pass->order);
+	buffer_deinit(&pass->produced);
+	u64_map_deinit(&pass->voices);
+}
+
+struct error *pass_take_described(void *context, struct bytes records)
+{
+	struct pass *pass = context;
+
+	for (struct record record; take_record(&records, &record);) {
+		keep_map(pass->keep, &record);
+		TRY(machine_apply(pass->machine, &record));
+		TRY(output_write_other(pass->output, &record));
+	}
+	return NULL;
+}
+
+/* Who made a record, and when. For a sample too, though it has no trailer. */
+static bool decode_origin(const struct plan *plan, const struct record *record,
+			  struct sample_id *origin)
+{
+	const struct event *event = plan_event(plan, record->event);
+	struct sample sample;
+
+	if (record_type(record) != PERF_RECORD_SAMPLE)
+		return decode_sample_id(record, event, origin);
+	if (!decode_sample(record, event, &sample))
+		return false;
+	*origin = (struct sample_id){sample.pid, sample.tid, sample.cpu, sample.time, sample.id};
+	return true;
+}
+
+static struct error *admit_produced(struct pass *pass, struct record record)
+{
+	const struct event *event =
+		recording_event_of(&pass->plan->recording, record_identifier(&record));
+	struct sample_id origin;
+
+	record.event = event ? event->index : 0;
+	if (!decode_origin(pass->plan, &record, &origin))
+		return error_new("an extension made a record that is cut short");
+	record.time = origin.time;
+	TRY_ALLOC(vec_push(&pass->order.records,
+			   (struct passing){.record = record, .channel = NO_CHANNEL}));
+	return NULL;
+}
+
+static struct error *collect_produced(struct pass *pass, u64 now, bool last)
+{
+	const struct record_options *options = pass->plan->options;
+
+	pass->produced.size = 0;
+	for_each_extension (extension, options)
+		if ((*extension)->produce)
+			TRY((*extension)->produce(*extension, now, last, &pass->produced));
+	TRY(buffer_check(&pass->produced));
+	if (plan_has_new_events(pass->plan)) {
+		TRY(plan_describe_events(pass->plan));
+		TRY(output_add_events(pass->output));
+	}
+
+	struct bytes records = bytes_of(&pass->produced);
+	for (struct record record; take_record(&records, &record);)
+		TRY(admit_produced(pass, record));
+	return NULL;
+}
+
+static u64 voice_key(const struct pass *pass, i32 tid, size_t channel, size_t event)
+{
+	return (u64)tid << 40 | (event * pass->echo_channels + channel);
+}
+
+/* Of two events that watch one thread for the same thing, the one that speaks first is heard. */
+static struct error *drop_echo(struct pass *pass, struct passing *passing)
+{
+	const struct plan *plan = pass->plan;
+	const struct record *record = &passing->record;
+	struct sample_id origin;
+
+	if (record_type(record) == PERF_RECORD_LOST || !decode_origin(plan, record, &origin) ||
+	    plan->sources.items[record->event]->everywhere)
+		return NULL;
+
+	struct map_entry *voice = u64_map_put(
+		&pass->voices, voice_key(pass, origin.tid, passing->channel, record->event));
+	TRY_ALLOC(voice);
+	if (!voice->value)
+		voice->value = origin.id;
+	passing->dropped = voice->value != origin.id;
+	if (record_type(record) == PERF_RECORD_EXIT)
+		for (size_t channel = 0; channel < pass->echo_channels; channel++)
+			for (size_t event = 0; event < plan->sources.count; event++)
+				u64_map_remove(&pass->voices,
+					       voice_key(pass, origin.tid, channel, event));
+	return NULL;
+}
+
+/* Leaves the first `*due` records without echoes. The later ones move up. */
+static struct error *remove_echoes(struct pass *pass, size_t *due)
+{
+	passing_list *records = &pass->order.records;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < records->count; i++) {
+		struct passing *passing = &records->items[i];
+
+		if (i < *due && passing->channel != NO_CHANNEL)
+			TRY(drop_echo(pass, passing));
+		if (!passing->dropped)
+			records->items[kept++] = *passing;
+	}
+	*due -= records->count - kept;
+	records->count = kept;
+	return NULL;
+}
+
+static struct error *apply_other(struct pass *pass, const struct passing *passing)
+{
+	const struct record *record = &passing->record;
+	u64 *items = pass->account->items, count;
+	u32 type = record_type(record);
+	struct task_record fork;
+
+	if (type == PERF_RECORD_FORK && decode_task(record, &fork) && fork.pid != fork.parent_pid)
+		TRY(census_note_birth(pass->census, fork.pid));
+	if (type == PERF_RECORD_THROTTLE)
+		items[ACCOUNT_THROTTLES]++;
+	/* The intake has counted what the rings lost. */
+	if ((type == PERF_RECORD_LOST_SAMPLES ||
+	     (type == PERF_RECORD_LOST && passing->channel == NO_CHANNEL)) &&
+	    decode_lost(record, &count))
+		items[ACCOUNT_LOST_ELSEWHERE] += count;
+	TRY(machine_apply(pass->machine, record));
+	return output_write_other(pass->output, record);
+}
+
+/* `lane` is the one to use if the output does not care. */
+static struct error *apply(struct pass *pass, const struct passing *passing, unsigned lane)
+{
+	struct sample_id origin;
+	struct stamp stamp;
+
+	if (!decode_origin(pass->plan, &passing->record, &origin))
+		return error_new("an extension left a record cut short");
+	TRY(census_require(pass->census, origin.pid));
+	if (record_type(&passing->record) != PERF_RECORD_SAMPLE)
+		return apply_other(pass, passing);
+	TRY_ALLOC(machine_stamp(pass->machine, origin.pid, origin.tid, &stamp));
+	if (passing->channel != NO_CHANNEL)
+		output_lane_of_cpu(pass->output, passing->channel / CHANNEL_ROLES, &lane);
+	return crew_add(pass->crew, lane, passing, &stamp);
+}
+
+struct error *pass_round(struct pass *pass, bool last)
+{
+	const struct record_options *options = pass->plan->options;
+	u64 now = clock_ns(record_clock(options));
+	size_t due;
+
+	TRY(intake_collect(pass->intake, now, last, &pass->order.records, pass->account));
+	TRY(collect_produced(pass, now, last));
+	TRY(order_sort(&pass->order, last ? UINT64_MAX : now, &due));
+	if (pass->echo_channels)
+		TRY(remove_echoes(pass, &due));
+
+	struct passing *records = pass->order.records.items;
+	for_each_extension (extension, options)
+		if ((*extension)->revise)
+			TRY((*extension)->revise(*extension, records, due));
+
+	/* Each lane gets one stretch of time, which readers then find in order. */
+	size_t stretch = MAX(due / output_lane_count(pass->output) + 1, SAMPLES_PER_WORKER);
+	TRY(census_merge(pass->census, last));
+	for (size_t i = 0; i < due; i++)
+		if (!records[i].dropped)
+			TRY(apply(pass, &records[i], (unsigned)(i / stretch)));
+	TRY(crew_work(pass->crew, pass->account));
+	return order_hold_back(&pass->order, due);
+}

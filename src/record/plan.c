@@ -1,0 +1,427 @@
+/* Turns options into attributes. */
+#include "record/plan.h"
+
+#include <inttypes.h>
+#include <sys/ioctl.h>
+
+#include "base/file.h"
+#include "kernel/open.h"
+#include "kernel/tracefs.h"
+#include "model/walk.h"
+#include "perfdata/features.h"
+#include "record/extension.h"
+
+#define TRAILER_FIELDS                                                                 \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+/* The kernel counts its ids up from 1, and never gets this far. */
+#define FIRST_MADE_UP_ID (UINT64_C(1) << 56)
+
+void source_enable(const struct source *source, bool on)
+{
+	vec_for_each (fd, &source->fds)
+		ioctl(*fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void source_deinit(struct source *source)
+{
+	vec_for_each (fd, &source->fds)
+		close(*fd);
+	vec_deinit(&source->fds);
+	vec_deinit(&source->event.ids);
+}
+
+void plan_deinit(struct plan *plan)
+{
+	vec_for_each (source, &plan->sources)
+		source_deinit(*source);
+	source_deinit(&plan->tracker);
+	vec_deinit(&plan->sources);
+	vec_deinit(&plan->environment);
+	vec_deinit(&plan->pids);
+	vec_deinit(&plan->tids);
+	tracing_builder_deinit(&plan->tracing);
+	recording_deinit(&plan->recording);
+	event_list_deinit(&plan->own_events);
+}
+
+static struct error *parse_copy_size(const char *text, u32 *size)
+{
+	u64 bytes;
+
+	TRY(parse_size(text, &bytes));
+	if (!bytes || bytes > 64 * KIB)
+		return error_new("a stack copy takes 8 to %d bytes, not %s", MAX_COPY_SIZE, text);
+	*size = (u32)MIN(align_up(bytes, sizeof(u64)), MAX_COPY_SIZE);
+	return NULL;
+}
+
+struct error *stack_request_parse(const char *text, struct stack_request *request)
+{
+	*request = (struct stack_request){0};
+	if (same_text(text, "dwarf") || starts_with(text, "dwarf,")) {
+		request->method = STACKS_DWARF;
+		return strchr(text, ',')
+			       ? parse_copy_size(strchr(text, ',') + 1, &request->copy_size)
+			       : NULL;
+	}
+	if (same_text(text, "fp"))
+		request->method = STACKS_FRAME_POINTERS;
+	else if (same_text(text, "none") || same_text(text, "no"))
+		request->method = STACKS_NONE;
+	else if (!same_text(text, "auto"))
+		return error_hint(
+			error_new("'%s' is not a way to take stacks that perch has", text),
+			"choose auto, dwarf[,SIZE], fp or none");
+	return NULL;
+}
+
+static struct error *set_stacks(struct perf_event_attr *attr, const struct event_terms *terms,
+				struct stack_request request)
+{
+	u64 registers = walker_register_mask(ARCH_HOST);
+
+	if (terms->call_graph)
+		TRY(stack_request_parse(terms->call_graph, &request));
+	if (request.method == STACKS_NONE)
+		return NULL;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack = (u16)MIN(terms->max_stack, UINT16_MAX);
+	if (request.method == STACKS_DWARF && !registers)
+		return error_hint(error_new("perch cannot unwind on this architecture"),
+				  "use --call-graph fp");
+	if (request.method == STACKS_FRAME_POINTERS || !registers)
+		return NULL;
+
+	/* The kernel's own chain stays: the walker goes on along it where the copy runs out. */
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = registers;
+	attr->sample_stack_user = (u32)MIN(
+		align_up(terms->stack_size ?: request.copy_size, sizeof(u64)), MAX_COPY_SIZE);
+	return NULL;
+}
+
+static u64 allowed_frequency(const struct plan *plan, u64 wanted)
+{
+	i64 limit;
+
+	if (!read_number("/proc/sys/kernel/perf_event_max_sample_rate", &limit) || limit < 1 ||
+	    wanted <= (u64)limit)
+		return wanted;
+	if (wanted != UINT64_MAX)
+		note_warning(plan->options->notes,
+			     "sampling at %" PRId64 " Hz instead of %" PRIu64
+			     ", which kernel.perf_event_max_sample_rate forbids",
+			     limit, wanted);
+	return (u64)limit;
+}
+
+/* A term comes before an option, and a period before a frequency. */
+static void set_rate(const struct plan *plan, struct perf_event_attr *attr,
+		     const struct event_terms *terms)
+{
+	const struct record_sampling *sampling = &plan->options->sampling;
+	u64 period = terms->period, frequency = terms->frequency;
+
+	if (!period && !frequency) {
+		period = sampling->period;
+		frequency = sampling->frequency;
+	}
+	if (!period && !terms->frequency && attr->type == PERF_TYPE_TRACEPOINT)
+		period = 1;
+	attr->freq = !period;
+	attr->sample_period = period ?: allowed_frequency(plan, frequency ?: DEFAULT_FREQUENCY);
+	/* With this field and a fixed period, the kernel samples every software event. */
+	if (attr->freq || (period == 1 && attr->type == PERF_TYPE_TRACEPOINT))
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+static u64 fields_asked_for(const struct record_options *options)
+{
+	const struct record_sampling *sampling = &options->sampling;
+	u64 fields = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+
+	if (sampling->cpu_numbers || options->target.cpus.count || target_is_wide(&options->target))
+		fields |= PERF_SAMPLE_CPU;
+	if (sampling->raw)
+		fields |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
+	if (sampling->data_addresses)
+		fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+	if (sampling->weights)
+		fields |= PERF_SAMPLE_WEIGHT;
+	if (sampling->cgroup_events)
+		fields |= PERF_SAMPLE_CGROUP;
+	if (sampling->branch_filter)
+		fields |= PERF_SAMPLE_BRANCH_STACK;
+	return fields;
+}
+
+static void set_levels(struct source *source, const struct record_sampling *sampling)
+{
+	struct perf_event_attr *attr = &source->spec.attr;
+
+	if (!sampling->user_only && !sampling->kernel_only)
+		return;
+	attr->exclude_kernel = sampling->user_only;
+	attr->exclude_user = sampling->kernel_only;
+	source->spec.levels_chosen = true;
+}
+
+static struct error *new_source(struct plan *plan, const struct event_spec *spec,
+				struct source **source)
+{
+	u32 index = (u32)plan->sources.count;
+
+	TRY_ALLOC(*source = ARENA_NEW(&plan->own_events.arena, struct source));
+	TRY_ALLOC(vec_push(&plan->sources, *source));
+	(*source)->spec = *spec;
+	(*source)->event = (struct event){.attr = spec->attr, .index = index, .leader = index};
+	TRY_ALLOC((*source)->spec.name = arena_strdup(&plan->own_events.arena, spec->name));
+	return NULL;
+}
+
+struct error *plan_add(struct plan *plan, const struct event_spec *spec, struct source **source)
+{
+	const struct record_options *options = plan->options;
+	/* As in perf, -t means those threads alone. */
+	bool inherit = !options->target.no_inherit && !options->target.tids.count;
+
+	TRY(new_source(plan, spec, source));
+	set_levels(*source, &options->sampling);
+
+	struct perf_event_attr *attr = &(*source)->event.attr;
+	*attr = (*source)->spec.attr;
+	attr->sample_type = fields_asked_for(options);
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
+	attr->branch_sample_type = options->sampling.branch_filter;
+	attr->inherit = spec->terms.inherit ? spec->terms.inherit == TERM_ON : inherit;
+	if (spec->terms.overwrite == TERM_ON || spec->terms.time == TERM_OFF)
+		return error_hint(
+			error_new("%s: perch lacks the terms overwrite and time=0", spec->name),
+			"every sample has a time, and --overwrite holds for all events");
+	set_rate(plan, attr, &spec->terms);
+	return error_wrap(set_stacks(attr, &spec->terms, options->sampling.stacks), "%s",
+			  spec->name);
+}
+
+static void set_common(const struct plan *plan, struct perf_event_attr *attr)
+{
+	attr->size = sizeof *attr;
+	attr->sample_id_all = 1;
+	attr->use_clockid = 1;
+	attr->clockid = record_clock(plan->options);
+}
+
+struct error *plan_add_made_up(struct plan *plan, const struct perf_event_attr *attr,
+			       const char *name, struct source **source)
+{
+	TRY(new_source(plan, &(struct event_spec){.attr = *attr, .name = name}, source));
+	(*source)->made_up = true;
+	(*source)->id = FIRST_MADE_UP_ID + (*source)->event.index;
+	(*source)->event.attr.sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME;
+	set_common(plan, &(*source)->event.attr);
+	TRY_ALLOC(vec_push(&(*source)->event.ids, (*source)->id));
+	return NULL;
+}
+
+/* With the modifier S, the leader's samples carry the group's counts, and the rest only count. */
+static void join_group(struct source *source, const struct source *leader)
+{
+	struct perf_event_attr *attr = &source->event.attr;
+
+	source->event.leader = leader->event.index;
+	if (!leader->spec.sample_read)
+		return;
+	attr->sample_type |= PERF_SAMPLE_READ;
+	attr->read_format = PERF_FORMAT_GROUP;
+	attr->inherit = 0;
+	if (source != leader) {
+		attr->freq = 0;
+		attr->sample_period = 0;
+	}
+}
+
+static struct error *add_events(struct plan *plan, const struct event_list *events)
+{
+	vec_for_each (spec, &events->specs) {
+		struct source *source;
+
+		TRY(plan_add(plan, spec, &source));
+		join_group(source, plan->sources.items[spec->leader]);
+	}
+	return NULL;
+}
+
+static bool wants_default_event(const struct record_options *options)
+{
+	for_each_extension (extension, options)
+		if ((*extension)->wants_default_event)
+			return true;
+	return !options->extension_count;
+}
+
+static struct error *add_default_event(struct plan *plan)
+{
+	TRY(event_list_parse(&plan->own_events, "cycles", NULL));
+	return add_events(plan, &plan->own_events);
+}
+
+struct error *plan_init(struct plan *plan, const struct record_options *options)
+{
+	*plan = (struct plan){.options = options};
+	if (options->events && options->events->specs.count)
+		return add_events(plan, options->events);
+	return wants_default_event(options) ? add_default_event(plan) : NULL;
+}
+
+/* As in perf: a cgroup for each event in turn, none for an empty name, or one for all. */
+static struct error *assign_cgroups(struct plan *plan, const char *list)
+{
+	char *names = arena_strdup(&plan->own_events.arena, list);
+	bool one_for_all = !strchr(list, ',');
+
+	TRY_ALLOC(names);
+	vec_for_each (source, &plan->sources) {
+		const char *name = one_for_all ? names : strsep(&names, ",");
+
+		if (name && *name && !(*source)->everywhere)
+			(*source)->cgroup = name;
+	}
+	if (!one_for_all && names)
+		return error_hint(error_new("-G names more cgroups than there are events"),
+				  "give -e once for each cgroup");
+	return NULL;
+}
+
+static bool kernel_accepts(struct perf_event_attr attr)
+{
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.config = PERF_COUNT_SW_DUMMY;
+	attr.disabled = attr.exclude_kernel = attr.exclude_hv = 1;
+
+	AUTO_CLOSE int fd = event_open_exactly(&attr, TARGET_TASK(0, -1), -1);
+	return fd >= 0;
+}
+
+static void set_up_tracker(struct plan *plan)
+{
+	const struct record_options *options = plan->options;
+
+	plan->tracker.spec.name = "dummy";
+	plan->tracker.event.attr = (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = plan_event(plan, 0)->attr.sample_type & TRAILER_FIELDS,
+		.inherit = !options->target.no_inherit,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.task = 1,
+		.comm = 1,
+		.comm_exec = 1,
+		.mmap = 1,
+		.mmap2 = 1,
+		.mmap_data = options->sampling.data_addresses,
+		.build_id = kernel_accepts((struct perf_event_attr){.mmap2 = 1, .build_id = 1}),
+		.ksymbol = kernel_accepts((struct perf_event_attr){.ksymbol = 1}),
+		.cgroup = options->sampling.cgroup_events,
+		.namespaces = options->sampling.namespace_events,
+	};
+}
+
+static void settle_source(const struct plan *plan, struct source *source, u64 read_format)
+{
+	const struct record_options *options = plan->options;
+	struct perf_event_attr *attr = &source->event.attr;
+	bool leads = source->event.leader == source->event.index;
+	bool waits_for_exec = target_is_launched(&options->target) && !source->everywhere &&
+			      (source == &plan->tracker || !options->delay_ns);
+
+	set_common(plan, attr);
+	/* Attaching can catch a new thread twice, which only the ids reveal. */
+	if (plan->sources.count > 1 || options->extension_count ||
+	    target_is_attached(&options->target))
+		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
+	attr->read_format |= attr->read_format ? PERF_FORMAT_ID : read_format;
+	attr->disabled = leads;
+	attr->enable_on_exec = leads && waits_for_exec;
+	attr->exclude_callchain_kernel |=
+		attr->exclude_kernel && (attr->sample_type & PERF_SAMPLE_CALLCHAIN);
+}
+
+struct error *plan_settle(struct plan *plan)
+{
+	const struct record_options *options = plan->options;
+	u64 read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
+
+	if (!plan->sources.count)
+		TRY(add_default_event(plan));
+	if (options->target.cgroups)
+		TRY(assign_cgroups(plan, options->target.cgroups));
+	if (!kernel_accepts((struct perf_event_attr){.read_format = read_format}))
+		read_format = PERF_FORMAT_ID;
+	plan->sources.items[0]->event.attr.context_switch |= options->sampling.switch_events;
+	vec_for_each (source, &plan->sources)
+		if (!(*source)->made_up)
+			settle_source(plan, *source, read_format);
+	set_up_tracker(plan);
+	settle_source(plan, &plan->tracker, read_format);
+	return NULL;
+}
+
+static void claim_tracking(struct perf_event_attr *attr, const struct perf_event_attr *tracker)
+{
+	attr->task = attr->comm = attr->comm_exec = attr->mmap = attr->mmap2 = 1;
+	attr->mmap_data = tracker->mmap_data;
+	attr->build_id = tracker->build_id;
+	attr->ksymbol = tracker->ksymbol;
+	attr->cgroup = tracker->cgroup;
+	attr->namespaces = tracker->namespaces;
+}
+
+static struct error *add_ids(struct recording *recording, struct event *event,
+			     const struct source *source)
+{
+	vec_for_each (id, &source->event.ids)
+		TRY(recording_add_id(recording, event, *id));
+	return NULL;
+}
+
+static struct error *describe_source(struct plan *plan, struct source *source)
+{
+	struct perf_event_attr attr = source->event.attr;
+	bool first = source->event.index == 0;
+	struct event *event;
+
+	source->event.name = source->spec.name;
+	if (source_copies_stacks(source) && !plan->options->sampling.no_unwind)
+		attr_drop_stack_copy(&attr);
+	if (first)
+		claim_tracking(&attr, &plan->tracker.event.attr);
+	TRY(recording_add_event(&plan->recording, &attr, source->spec.name, &event));
+	event->leader = source->event.leader;
+	TRY(add_ids(&plan->recording, event, source));
+	if (first && (attr.sample_type & PERF_SAMPLE_IDENTIFIER))
+		TRY(add_ids(&plan->recording, event, &plan->tracker));
+	return NULL;
+}
+
+struct error *plan_describe_events(struct plan *plan)
+{
+	struct recording *recording = &plan->recording;
+
+	while (plan_has_new_events(plan))
+		TRY(describe_source(plan, plan->sources.items[recording->events.count]));
+	TRY(tracefs_describe(recording, &plan->tracing));
+	return tracing_builder_store(&plan->tracing, recording);
+}
+
+struct error *plan_describe(struct plan *plan)
+{
+	TRY(recording_describe_host(&plan->recording));
+	TRY(recording_set_clock(&plan->recording, record_clock(plan->options)));
+	if (plan->options->command_line)
+		TRY(recording_set_command(&plan->recording, plan->options->command_line));
+	return plan_describe_events(plan);
+}

@@ -1,0 +1,344 @@
+/* Puts the parts together, and decides when rounds, rotations and the end come. */
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/pool.h"
+#include "kernel/workload.h"
+#include "perfdata/encode.h"
+#include "record/pass.h"
+#include "record/sampler.h"
+
+#define FIRST_ROUND_NS (20 * NS_PER_MS)
+#define PATIENCE_NS (5 * NS_PER_SECOND) /* with a command that is asked to end */
+#define NEVER UINT64_MAX
+
+struct recorder {
+	const struct record_options *options;
+	struct record_summary summary;
+	struct workload *workload; /* NULL without a command */
+	struct plan plan;
+	struct channels channels;
+	struct sampler sampler;
+	struct finder *finder;
+	struct pass pass; /* the parts that it points to are ours */
+
+	atomic_bool stop_asked, rotation_asked;
+	int wake_fd;
+};
+
+/* The times of what comes next. */
+struct schedule {
+	u64 sampling, round, flush, end;
+};
+
+static struct error *hold_command(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+
+	if (!options->target.command)
+		return target_is_launched(&options->target)
+			       ? error_new("there is nothing to record")
+			       : NULL;
+	TRY_ALLOC(vec_push(&recorder->plan.environment, NULL));
+	return workload_create(
+		&(struct workload_options){
+			.argv = options->target.command,
+			.environment = recorder->plan.environment.items,
+			.output_to_stderr = same_text(options->output.path, "-"),
+		},
+		&recorder->workload);
+}
+
+static i32 command_pid(const struct recorder *recorder)
+{
+	return recorder->workload ? workload_pid(recorder->workload) : 0;
+}
+
+static struct error *open_events(struct recorder *recorder)
+{
+	struct plan *plan = &recorder->plan;
+	struct account *account = &recorder->summary.account;
+
+	TRY(plan_init(plan, recorder->options));
+	for_each_extension (extension, recorder->options)
+		if ((*extension)->prepare)
+			TRY((*extension)->prepare(*extension, plan));
+	TRY(plan_settle(plan));
+	TRY(hold_command(recorder));
+	TRY(channels_open(&recorder->channels, plan, account));
+	recorder->sampler = (struct sampler){plan, &recorder->channels, account};
+	TRY(sampler_open(&recorder->sampler, command_pid(recorder)));
+	return plan_describe(plan);
+}
+
+static void notice_map(void *keep, const struct record *record)
+{
+	keep_map(keep, record);
+}
+
+static struct error *create_model(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	struct pass *pass = &recorder->pass;
+
+	TRY(finder_create(&(struct finder_options){.capture = !options->output.no_capture,
+						   .notes = options->notes},
+			  &recorder->finder));
+	TRY(machine_create(&(struct machine_options){.recording = &recorder->plan.recording,
+						     .finder = recorder->finder,
+						     .live = true,
+						     .notes = options->notes},
+			   &pass->machine));
+	return keep_create(&(struct keep_options){.machine = pass->machine,
+						  .finder = recorder->finder,
+						  .everything = options->sampling.no_unwind,
+						  .notes = options->notes},
+			   &pass->keep);
+}
+
+struct error *recorder_create(const struct record_options *options, struct recorder **recorder)
+{
+	AUTO_DESTROY(recorder) struct recorder *created = calloc(1, sizeof *created);
+
+	TRY_ALLOC(created);
+	created->options = options;
+	created->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (created->wake_fd < 0)
+		return error_errno(errno, "cannot set up the recorder");
+	TRY(open_events(created));
+	TRY(create_model(created));
+
+	struct pass *pass = &created->pass;
+	pass->plan = &created->plan;
+	pass->account = &created->summary.account;
+	pass->echo_channels = created->sampler.may_echo ? created->channels.all.count : 0;
+	TRY(intake_create(&(struct intake_options){.plan = &created->plan,
+						   .channels = &created->channels,
+						   .wake_fd = created->wake_fd,
+						   .notice_map = notice_map,
+						   .context = pass->keep},
+			  &pass->intake));
+	*recorder = TAKE(created);
+	return NULL;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+	struct pass *pass = &recorder->pass;
+
+	intake_destroy_pointee(&pass->intake);
+	census_destroy_pointee(&pass->census);
+	crew_destroy_pointee(&pass->crew);
+	output_destroy_pointee(&pass->output);
+	keep_destroy_pointee(&pass->keep);
+	machine_destroy_pointee(&pass->machine);
+	finder_destroy_pointee(&recorder->finder);
+	pass_deinit(pass);
+	sampler_deinit(&recorder->sampler);
+	plan_deinit(&recorder->plan);
+	channels_deinit(&recorder->channels);
+	workload_destroy_pointee(&recorder->workload);
+	close_pointee(&recorder->wake_fd);
+	free(recorder);
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+	atomic_store(&recorder->stop_asked, true);
+	eventfd_write(recorder->wake_fd, 1);
+}
+
+void recorder_rotate(struct recorder *recorder)
+{
+	atomic_store(&recorder->rotation_asked, true);
+	eventfd_write(recorder->wake_fd, 1);
+}
+
+const struct record_summary *recorder_summary(const struct recorder *recorder)
+{
+	return &recorder->summary;
+}
+
+static struct error *open_output(struct recorder *recorder)
+{
+	struct pass *pass = &recorder->pass;
+	unsigned jobs = pool_jobs(recorder->options->jobs);
+
+	for_each_extension (extension, recorder->options)
+		if ((*extension)->start)
+			TRY((*extension)->start(*extension, pass->plan, command_pid(recorder)));
+	TRY(plan_describe_events(pass->plan));
+	TRY(output_create(&(struct output_options){pass->plan, &recorder->channels.cpus,
+						   pass->machine, pass->keep, jobs,
+						   &recorder->summary},
+			  &pass->output));
+	return crew_create(&(struct crew_options){pass->plan, pass->output, pass->keep, jobs},
+			   &pass->crew);
+}
+
+/* The first samples fall inside exec, before the command has its name. */
+static struct error *introduce_command(struct recorder *recorder)
+{
+	i32 pid = command_pid(recorder);
+	AUTO(buffer_deinit) struct buffer name = {0};
+
+	TRY(census_note_birth(recorder->pass.census, pid));
+	encode_comm(&name, plan_event(&recorder->plan, 0),
+		    &(struct comm_record){.pid = pid, .tid = pid, .name = "perch-exec"}, NULL);
+	TRY(buffer_check(&name));
+	return pass_take_described(&recorder->pass, bytes_of(&name));
+}
+
+static struct error *begin(struct recorder *recorder)
+{
+	struct pass *pass = &recorder->pass;
+
+	TRY(intake_start_readers(pass->intake));
+	sampler_start_tracking(&recorder->sampler);
+	if (!recorder->options->delay_ns)
+		sampler_start_sampling(&recorder->sampler);
+	TRY(census_create(&(struct census_options){pass->plan, pass_take_described, pass,
+						   pass->account, &recorder->stop_asked},
+			  &pass->census));
+	if (target_is_launched(&recorder->options->target))
+		TRY(introduce_command(recorder));
+	return recorder->workload ? workload_release(recorder->workload) : NULL;
+}
+
+static u64 flush_interval(const struct record_options *options)
+{
+	return options->round_ns ?: DEFAULT_ROUND_NS;
+}
+
+static u64 round_interval(const struct record_options *options)
+{
+	u64 interval = flush_interval(options);
+
+	for_each_extension (extension, options)
+		interval = MIN(interval, (*extension)->round_ns ?: NEVER);
+	return interval;
+}
+
+/* Returns early when the command ends, or when anyone wakes the recorder. */
+static void sleep_until(struct recorder *recorder, u64 time)
+{
+	struct pollfd reasons[] = {
+		{recorder->wake_fd, POLLIN},
+		{recorder->workload ? workload_descriptor(recorder->workload) : -1, POLLIN},
+	};
+	u64 now = monotonic_ns(), left = time > now ? time - now : 0;
+	struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
+	eventfd_t wakes;
+
+	if (ppoll(reasons, ARRAY_SIZE(reasons), &timeout, NULL) > 0 && reasons[0].revents)
+		eventfd_read(recorder->wake_fd, &wakes);
+}
+
+static bool is_over(struct recorder *recorder, const struct schedule *next, u64 now)
+{
+	if (output_is_full(recorder->pass.output)) {
+		note_info(recorder->options->notes, "the recording has reached --max-size");
+		return true;
+	}
+	return atomic_load(&recorder->stop_asked) || now >= next->end ||
+	       (recorder->workload && workload_has_ended(recorder->workload)) ||
+	       sampler_is_orphaned(&recorder->sampler);
+}
+
+static struct error *take_turn(struct recorder *recorder, struct schedule *next, u64 now)
+{
+	const struct record_options *options = recorder->options;
+	bool rotate = atomic_exchange(&recorder->rotation_asked, false);
+	struct pass *pass = &recorder->pass;
+
+	if (now >= next->sampling) {
+		sampler_start_sampling(&recorder->sampler);
+		next->sampling = NEVER;
+	}
+	TRY(pass_round(pass, false));
+	next->round = now + round_interval(options);
+	if (now >= next->flush) {
+		TRY(output_flush(pass->output));
+		next->flush = now + flush_interval(options);
+	}
+	/* A command has the terminal to itself. */
+	if (!recorder->workload)
+		note_progress(options->notes, "recording; Ctrl-C ends it. Samples",
+			      pass->account->items[ACCOUNT_SAMPLES], 0);
+	return rotate || output_wants_rotating(pass->output) ? output_rotate(pass->output) : NULL;
+}
+
+static struct error *record_until_over(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	u64 start = monotonic_ns();
+	struct schedule next = {
+		.sampling = options->delay_ns ? start + options->delay_ns : NEVER,
+		.round = start + MIN(FIRST_ROUND_NS, round_interval(options)),
+		.flush = start + FIRST_ROUND_NS,
+		.end = options->duration_ns ? start + options->delay_ns + options->duration_ns
+					    : NEVER,
+	};
+
+	for (;;) {
+		sleep_until(recorder,
+			    MIN(MIN(next.round, next.flush), MIN(next.sampling, next.end)));
+
+		u64 now = monotonic_ns();
+		if (is_over(recorder, &next, now))
+			return NULL;
+		TRY(take_turn(recorder, &next, now));
+	}
+}
+
+/* A command that ends only because we asked it to has not failed. */
+static void end_command(struct recorder *recorder)
+{
+	struct record_summary *summary = &recorder->summary;
+
+	if (!recorder->workload)
+		return;
+
+	bool running = !workload_has_ended(recorder->workload);
+	summary->command_status = workload_end(recorder->workload, PATIENCE_NS);
+	if (running && (summary->command_status == STATUS_SIGNALLED + SIGTERM ||
+			summary->command_status == STATUS_SIGNALLED + SIGKILL))
+		summary->command_status = 0;
+}
+
+/* The command ends before the last round, since it may leave markers or JIT symbols as it does. */
+static struct error *wind_down(struct recorder *recorder)
+{
+	struct pass *pass = &recorder->pass;
+
+	if (recorder->workload && !workload_has_ended(recorder->workload)) {
+		TRY(pass_round(pass, false));
+		TRY(output_flush(pass->output));
+	}
+	end_command(recorder);
+	TRY(pass_round(pass, true));
+	for_each_extension (extension, recorder->options)
+		if ((*extension)->finish)
+			TRY((*extension)->finish(*extension, pass->plan));
+	return NULL;
+}
+
+struct error *recorder_run(struct recorder *recorder)
+{
+	struct error *error = recorder->workload ? workload_check(recorder->workload) : NULL;
+
+	error = error ?: open_output(recorder) ?: begin(recorder) ?: record_until_over(recorder);
+	sampler_stop(&recorder->sampler);
+	note_progress(recorder->options->notes, NULL, 0, 0);
+	error = error ?: wind_down(recorder);
+	if (error)
+		end_command(recorder);
+	if (recorder->pass.output)
+		error = error_first(error, output_finish(recorder->pass.output));
+	return error;
+}
