@@ -18,8 +18,9 @@
 /* All zeros gives the defaults. A command may set any of it before session_create(). */
 struct recording_settings {
 	struct record_options options; /* the session fills in events, extensions and notes */
-	text_list events;	       /* as typed after -e */
-	text_list filters;	       /* filters.items[i], if not NULL, is for events.items[i] */
+	/* As typed after -e. A NULL is followed by a filter for the entry before. */
+	text_list events;
+	text_list markers;
 	bool quiet;
 	unsigned verbosity;
 	struct extension *extension; /* the command's own, or NULL; it stays the command's */
@@ -29,6 +30,8 @@ struct recording_settings {
 extern const struct option recording_target_options[];
 /* -e, --filter, -F, -c, -g, --call-graph, -m, -k and the like */
 extern const struct option recording_sampling_options[];
+/* -d, -b, -j and the other fields that only a file has use for */
+extern const struct option recording_detail_options[];
 
 #define RECORDING_GROUPS(settings, field)                                              \
 	{"What to record", recording_target_options, offsetof(settings, field)},       \
