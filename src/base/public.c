@@ -24,6 +24,16 @@ void perch_error_free(struct perch_error *error)
 	error_destroy((struct error *)error);
 }
 
+struct error *error_renumber(struct error *error, int number)
+{
+	struct error *renumbered = error_errno(number, "%s", error_message(error));
+
+	if (error_hint_text(error))
+		error_set_hint(renumbered, "%s", error_hint_text(error));
+	error_destroy(error);
+	return renumbered;
+}
+
 struct error *options_import(const void *theirs, void *ours, size_t our_size)
 {
 	size_t size = theirs ? *(const size_t *)theirs : 0;

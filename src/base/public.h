@@ -11,6 +11,14 @@ MUST_USE static inline struct perch_error *error_export(struct error *error)
 	return (struct perch_error *)error;
 }
 
+MUST_USE static inline struct error *error_import(struct perch_error *error)
+{
+	return (struct error *)error;
+}
+
+/* The same error with another errno value, for a function that promises certain ones. */
+MUST_USE struct error *error_renumber(struct error *error, int number);
+
 /*
  * Copies a caller's options, which begin with their size as a size_t, into our version of the
  * struct. What an older caller lacks is zero. A newer caller's extra fields must be zero.

@@ -47,12 +47,19 @@ static const char *relative_name(const struct cgroup_mount *mount, const char *n
 	return name + strspn(name, "/");
 }
 
+/* False for a name that is empty, too long or leads out of the mount. */
+static bool full_path(const struct cgroup_mount *mount, const char *name, char path[PATH_MAX])
+{
+	return snprintf(path, PATH_MAX, "%s/%s/", mount->path, relative_name(mount, name)) <
+		       PATH_MAX &&
+	       *name && !strstr(path, "/../");
+}
+
 struct error *cgroup_open(const struct cgroup_mount *mount, const char *name, int *fd)
 {
 	char path[PATH_MAX];
-	int length = snprintf(path, sizeof path, "%s/%s/", mount->path, relative_name(mount, name));
 
-	if (length >= (int)sizeof path || strstr(path, "/../") || !*name)
+	if (!full_path(mount, name, path))
 		return error_errno(ENOENT, "'%s' is not the name of a cgroup", name);
 	*fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (*fd >= 0)
@@ -73,6 +80,14 @@ struct error *cgroup_id(int fd, u64 *id)
 		return error_errno(errno, "cannot identify a cgroup");
 	*id = status.st_ino;
 	return NULL;
+}
+
+bool cgroup_exists(const struct cgroup_mount *mount, const char *name, u64 id)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	return full_path(mount, name, path) && stat(path, &status) == 0 && status.st_ino == id;
 }
 
 void cgroup_list_deinit(struct cgroup_list *list)
@@ -151,6 +166,7 @@ struct search {
 	struct cgroup_list all; /* filled when a pattern first needs it */
 	struct u64_map seen;
 	struct cgroup_list *matches;
+	bool matched; /* the pattern in hand */
 };
 
 static void search_deinit(struct search *search)
@@ -161,6 +177,7 @@ static void search_deinit(struct search *search)
 
 static struct error *add_match(struct search *search, const char *name, u64 id)
 {
+	search->matched = true;
 	if (u64_map_find(&search->seen, id))
 		return NULL;
 	TRY_ALLOC(u64_map_put(&search->seen, id));
@@ -226,7 +243,13 @@ struct error *cgroup_list_matching(const struct cgroup_mount *mount, const char 
 	AUTO_FREE char *copy = strdup(patterns);
 
 	TRY_ALLOC(copy);
-	for (char *rest = copy; rest;)
-		TRY(match_pattern(&search, strsep(&rest, ",")));
+	for (char *rest = copy; rest;) {
+		const char *pattern = strsep(&rest, ",");
+
+		search.matched = false;
+		TRY(match_pattern(&search, pattern));
+		if (!search.matched && !list->unmatched)
+			TRY_ALLOC(list->unmatched = arena_strdup(&list->arena, pattern));
+	}
 	return NULL;
 }

@@ -26,6 +26,9 @@ MUST_USE struct error *cgroup_open(const struct cgroup_mount *mount, const char 
 /* The number that samples and CGROUP records carry. No later cgroup gets the same one. */
 MUST_USE struct error *cgroup_id(int fd, u64 *id);
 
+/* False once the cgroup is removed, even if another has taken its name. */
+bool cgroup_exists(const struct cgroup_mount *mount, const char *name, u64 id);
+
 struct cgroup_entry {
 	const char *name; /* without a leading slash, but "/" for the root */
 	u64 id;
@@ -34,6 +37,7 @@ struct cgroup_entry {
 /* All zeros is an empty list. */
 struct cgroup_list {
 	VEC(struct cgroup_entry) entries;
+	const char *unmatched; /* the first pattern that matched nothing, or NULL */
 	struct arena arena;
 };
 

@@ -161,18 +161,18 @@ static struct error *add_with_colon(struct event_list *list, const struct event_
 
 static struct error *explain_unknown(const struct event_words *words, const char *root)
 {
-	AUTO(catalog_deinit) struct catalog catalog = {0};
+	AUTO(event_names_deinit) struct event_names names = {0};
 	AUTO_VEC pmu_list pmus = {0};
 
-	TRY(generic_events_list(&catalog));
-	TRY(pmu_events_list(root, &catalog));
-	error_destroy(vendor_events_list(&catalog));
+	TRY(generic_events_list(&names));
+	TRY(pmu_events_list(root, &names));
+	error_destroy(vendor_events_list(&names));
 	if (words->terms)
 		TRY(pmu_find(root, "*", &pmus));
 	vec_for_each (pmu, &pmus)
-		TRY(catalog_add(&catalog, (struct catalog_entry){EVENT_PMU, pmu->name}));
+		TRY(event_names_add(&names, (struct event_name){EVENT_PMU, pmu->name}));
 
-	const char *nearest = catalog_nearest(&catalog, words->name);
+	const char *nearest = event_names_nearest(&names, words->name);
 	struct error *error = error_new("this machine has no %s of that name",
 					words->terms ? "PMU or event" : "event");
 	if (nearest)

@@ -141,28 +141,28 @@ bool generic_event_find(const char *name, struct generic_event *event)
 	return cache_event_find(name, event);
 }
 
-static struct error *list_cache_events(struct catalog *catalog, int cache, int operation)
+static struct error *list_cache_events(struct event_names *names, int cache, int operation)
 {
 	char name[64];
-	struct catalog_entry entry = {.kind = EVENT_CACHE, .name = name};
+	struct event_name entry = {.kind = EVENT_CACHE, .name = name};
 
 	snprintf(name, sizeof name, "%s-%s", caches[cache][0], operations[operation][1]);
-	TRY(catalog_add(catalog, entry));
+	TRY(event_names_add(names, entry));
 	snprintf(name, sizeof name, "%s-%s-misses", caches[cache][0], operations[operation][0]);
-	return catalog_add(catalog, entry);
+	return event_names_add(names, entry);
 }
 
-struct error *generic_events_list(struct catalog *catalog)
+struct error *generic_events_list(struct event_names *names)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(named_events); i++) {
 		const struct named_event *named = &named_events[i];
 
-		TRY(catalog_add(catalog, (struct catalog_entry){named->kind, named->name,
-								named->alias, named->description}));
+		TRY(event_names_add(names, (struct event_name){named->kind, named->name,
+							       named->alias, named->description}));
 	}
 	for (int cache = 0; cache < (int)ARRAY_SIZE(caches); cache++)
 		for (int operation = 0; operation < (int)ARRAY_SIZE(operations); operation++)
 			if (cache_has_operation(cache, operation))
-				TRY(list_cache_events(catalog, cache, operation));
+				TRY(list_cache_events(names, cache, operation));
 	return NULL;
 }

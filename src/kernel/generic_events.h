@@ -1,7 +1,7 @@
 /* The events that have the same name on every machine: hardware, cache, software and the tool's. */
 #pragma once
 
-#include "kernel/catalog.h"
+#include "kernel/event_names.h"
 #include "kernel/events.h"
 
 struct generic_event {
@@ -12,4 +12,4 @@ struct generic_event {
 
 bool generic_event_find(const char *name, struct generic_event *event);
 
-MUST_USE struct error *generic_events_list(struct catalog *catalog);
+MUST_USE struct error *generic_events_list(struct event_names *names);

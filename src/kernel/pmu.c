@@ -177,7 +177,7 @@ bool pmu_event_find(const struct pmu *pmu, const char *name, struct pmu_event *e
 	return true;
 }
 
-static struct error *list_events_of(const struct pmu *pmu, struct catalog *catalog)
+static struct error *list_events_of(const struct pmu *pmu, struct event_names *names)
 {
 	AUTO(globfree) glob_t found = {0};
 
@@ -190,18 +190,18 @@ static struct error *list_events_of(const struct pmu *pmu, struct catalog *catal
 		if (!pmu_event_find(pmu, event, &details))
 			continue;
 		snprintf(name, sizeof name, "%s/%s/", pmu->name, event);
-		TRY(catalog_add(catalog,
-				(struct catalog_entry){EVENT_PMU, name, event, details.terms}));
+		TRY(event_names_add(names,
+				    (struct event_name){EVENT_PMU, name, event, details.terms}));
 	}
 	return NULL;
 }
 
-struct error *pmu_events_list(const char *root, struct catalog *catalog)
+struct error *pmu_events_list(const char *root, struct event_names *names)
 {
 	AUTO_VEC pmu_list pmus = {0};
 
 	TRY(pmu_find(root, "*", &pmus));
 	vec_for_each (pmu, &pmus)
-		TRY(list_events_of(pmu, catalog));
+		TRY(list_events_of(pmu, names));
 	return NULL;
 }

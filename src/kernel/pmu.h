@@ -6,7 +6,7 @@
 
 #include <limits.h>
 
-#include "kernel/catalog.h"
+#include "kernel/event_names.h"
 #include "kernel/events.h"
 
 #define PMU_ROOT "/sys/bus/event_source/devices"
@@ -42,4 +42,4 @@ struct pmu_event {
 
 bool pmu_event_find(const struct pmu *pmu, const char *name, struct pmu_event *event);
 
-MUST_USE struct error *pmu_events_list(const char *root, struct catalog *catalog);
+MUST_USE struct error *pmu_events_list(const char *root, struct event_names *names);

@@ -57,12 +57,12 @@ struct error *vendor_event_find(const char *name, struct perf_event_attr *attr, 
 
 /* An event with unit masks is listed once for each, since most cannot be counted without one. */
 static struct error *list_event(const struct pfm *api, const char *pmu, int index,
-				struct catalog *catalog)
+				struct event_names *names)
 {
 	pfm_event_info_t event = {.size = sizeof event};
-	size_t before = catalog->entries.count;
+	size_t before = names->entries.count;
 	char name[512];
-	struct catalog_entry entry = {EVENT_VENDOR, name, name + strlen(pmu) + strlen("::")};
+	struct event_name entry = {EVENT_VENDOR, name, name + strlen(pmu) + strlen("::")};
 
 	if (api->pfm_get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS)
 		return NULL;
@@ -75,16 +75,16 @@ static struct error *list_event(const struct pfm *api, const char *pmu, int inde
 			continue;
 		snprintf(name, sizeof name, "%s::%s:%s", pmu, event.name, mask.name);
 		entry.description = mask.desc;
-		TRY(catalog_add(catalog, entry));
+		TRY(event_names_add(names, entry));
 	}
-	if (catalog->entries.count > before)
+	if (names->entries.count > before)
 		return NULL;
 	snprintf(name, sizeof name, "%s::%s", pmu, event.name);
 	entry.description = event.desc;
-	return catalog_add(catalog, entry);
+	return event_names_add(names, entry);
 }
 
-struct error *vendor_events_list(struct catalog *catalog)
+struct error *vendor_events_list(struct event_names *names)
 {
 	struct pfm api;
 
@@ -97,7 +97,7 @@ struct error *vendor_events_list(struct catalog *catalog)
 		    pmu.type == PFM_PMU_TYPE_OS_GENERIC)
 			continue;
 		for (int event = pmu.first_event; event >= 0; event = api.pfm_get_event_next(event))
-			TRY(list_event(&api, pmu.name, event, catalog));
+			TRY(list_event(&api, pmu.name, event, names));
 	}
 	return NULL;
 }

@@ -1,7 +1,7 @@
 /* The names in the processor vendors' manuals, through libpfm4, which is loaded on first use. */
 #pragma once
 
-#include "kernel/catalog.h"
+#include "kernel/event_names.h"
 #include "kernel/events.h"
 
 /*
@@ -12,4 +12,4 @@ MUST_USE struct error *vendor_event_find(const char *name, struct perf_event_att
 					 bool *found);
 
 /* The events of this machine's processor. Fails without libpfm4. */
-MUST_USE struct error *vendor_events_list(struct catalog *catalog);
+MUST_USE struct error *vendor_events_list(struct event_names *names);

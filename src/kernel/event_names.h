@@ -16,7 +16,7 @@ enum event_kind {
 	EVENT_KINDS
 };
 
-struct catalog_entry {
+struct event_name {
 	enum event_kind kind;
 	const char *name;
 	const char *alias;	 /* another name for it, or NULL */
@@ -24,15 +24,15 @@ struct catalog_entry {
 };
 
 /* All zeros is an empty one. Each source of names has a function that fills it. */
-struct catalog {
-	VEC(struct catalog_entry) entries;
+struct event_names {
+	VEC(struct event_name) entries;
 	struct arena arena;
 };
 
-void catalog_deinit(struct catalog *catalog);
+void event_names_deinit(struct event_names *names);
 
 /* Copies the strings. */
-MUST_USE struct error *catalog_add(struct catalog *catalog, struct catalog_entry entry);
+MUST_USE struct error *event_names_add(struct event_names *names, struct event_name entry);
 
 /* NULL when no name is close. */
-const char *catalog_nearest(const struct catalog *catalog, const char *typed);
+const char *event_names_nearest(const struct event_names *names, const char *typed);
