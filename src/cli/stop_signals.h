@@ -1,0 +1,10 @@
+/* For commands that wait on descriptors, and must finish their work when they are told to end. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * From now on SIGINT, SIGTERM and SIGHUP only make `fd` poll readable, and a closed pipe or a file
+ * at its size limit is an error instead of a signal. Call it before any thread starts.
+ */
+MUST_USE struct error *stop_signals_catch(int *fd);

@@ -1,0 +1,294 @@
+/* Reads measurements from a recording. */
+#include "base/cursor.h"
+#include "count/stat/layout.h"
+#include "count/stat/recorded.h"
+#include "count/stat/topology.h"
+#include "kernel/generic_events.h"
+
+#define MOST_READINGS (1 << 23)
+
+struct replay {
+	struct reader *reader;
+	const struct recording *recording;
+	struct batch batch;
+	struct stat_config *config;
+	struct measurement_sink sink;
+
+	number_list cpus;
+	VEC(struct stat_site) threads;
+	struct measurement measurement; /* has sites once the first count has come */
+	size_t rounds;
+};
+
+static void replay_deinit(struct replay *replay)
+{
+	reader_release(replay->reader, &replay->batch);
+	vec_deinit(&replay->cpus);
+	vec_deinit(&replay->threads);
+	measurement_deinit(&replay->measurement);
+}
+
+static struct error *take_events(struct replay *replay)
+{
+	vec_for_each (entry, &replay->recording->events) {
+		struct stat_event event = {.attr = (*entry)->attr,
+					   .name = (*entry)->name,
+					   .unit = "",
+					   .scale = 1,
+					   .access = PERCH_NOT_SUPPORTED};
+		struct generic_event generic;
+
+		/* perf says nothing of the unit of a clock that it could not count. */
+		if (attr_is_clock(&event.attr)) {
+			event.unit = "msec";
+			event.scale = 1e-6;
+		}
+		event.sparse = generic_event_find(event.name, &generic) && generic.tool;
+		TRY_ALLOC(vec_push(&replay->measurement.events, event));
+	}
+	return NULL;
+}
+
+static void take_attachment(struct replay *replay, struct bytes data)
+{
+	struct cursor cursor = cursor_over(data.data, data.size);
+	bool any_cgroup = false;
+
+	vec_for_each (event, &replay->measurement.events) {
+		if (cursor_u8(&cursor) == PERCH_NOT_PERMITTED)
+			event->access = PERCH_NOT_PERMITTED;
+		event->cgroup = cursor_string(&cursor);
+		any_cgroup |= *event->cgroup != '\0';
+	}
+	vec_for_each (event, &replay->measurement.events)
+		if (!any_cgroup)
+			event->cgroup = NULL;
+}
+
+static struct error *take_threads(struct replay *replay, struct cursor *body)
+{
+	replay->threads.count = 0;
+	for (u64 count = cursor_u64(body); count; count--) {
+		struct stat_site site = {.tid = (i32)cursor_u64(body)};
+		const char *name = (const char *)cursor_take(body, THREAD_MAP_NAME_SIZE);
+
+		if (!name)
+			break;
+		site.thread_name = arena_text(&replay->measurement.arena, name,
+					      strnlen(name, THREAD_MAP_NAME_SIZE));
+		TRY_ALLOC(site.thread_name && vec_push(&replay->threads, site));
+	}
+	return NULL;
+}
+
+static struct error *take_cpu_mask(struct cursor *body, number_list *cpus)
+{
+	u16 words = cursor_u16(body), word_size = cursor_u16(body);
+
+	if (word_size == sizeof(u64))
+		cursor_u32(body); /* padding */
+	else if (word_size != sizeof(u32))
+		cursor_fail(body);
+	for (i32 word = 0; word < words && !body->failed; word++) {
+		u64 bits = word_size == sizeof(u64) ? cursor_u64(body) : cursor_u32(body);
+
+		for (; bits; bits &= bits - 1)
+			TRY_ALLOC(vec_push(cpus, word * word_size * 8 + __builtin_ctzll(bits)));
+	}
+	return NULL;
+}
+
+static struct error *take_cpus(struct cursor *body, number_list *cpus)
+{
+	u16 form = cursor_u16(body);
+
+	cpus->count = 0;
+	if (form == CPU_MAP_MASK)
+		return take_cpu_mask(body, cpus);
+	if (form == CPU_MAP_LIST) {
+		for (u16 count = cursor_u16(body); count && !body->failed; count--) {
+			u16 cpu = cursor_u16(body);
+
+			TRY_ALLOC(vec_push(cpus, cpu == ANY_CPU ? -1 : cpu));
+		}
+	} else if (form == CPU_MAP_RANGE) {
+		bool any = cursor_u8(body);
+
+		cursor_u8(body);
+		if (any)
+			TRY_ALLOC(vec_push(cpus, -1));
+		for (i32 cpu = cursor_u16(body), last = cursor_u16(body); cpu <= last; cpu++)
+			TRY_ALLOC(cpu == ANY_CPU || vec_push(cpus, cpu));
+	} else {
+		cursor_fail(body);
+	}
+	return NULL;
+}
+
+static void take_config(struct replay *replay, struct cursor *body)
+{
+	u64 values[CONFIG_CACHE_LEVEL] = {[CONFIG_GROUPING] = 1, [CONFIG_SCALE] = true};
+	size_t known_groupings = ARRAY_SIZE(stored_groupings);
+
+	for (u64 count = cursor_u64(body); count && !body->failed; count--) {
+		u64 tag = cursor_u64(body), value = cursor_u64(body);
+
+		if (tag < ARRAY_SIZE(values))
+			values[tag] = value;
+		else
+			known_groupings = FIRST_RENUMBERED_GROUPING;
+	}
+	if (values[CONFIG_GROUPING] < known_groupings)
+		replay->config->grouping = stored_groupings[values[CONFIG_GROUPING]];
+	replay->config->raw = !values[CONFIG_SCALE];
+	replay->measurement.interval_ns = values[CONFIG_INTERVAL_MS] * NS_PER_MS;
+}
+
+/* NULL for an id that no event has. */
+static struct stat_event *take_event(struct replay *replay, struct cursor *body)
+{
+	const struct event *event = recording_event_of(replay->recording, cursor_u64(body));
+
+	return event ? &replay->measurement.events.items[event->index] : NULL;
+}
+
+static struct error *take_update(struct replay *replay, struct cursor *body)
+{
+	u64 kind = cursor_u64(body);
+	struct stat_event *event = take_event(replay, body);
+
+	if (!event)
+		return NULL;
+	if (kind == UPDATE_UNIT || kind == UPDATE_NAME) {
+		const char *text = arena_strdup(&replay->measurement.arena, cursor_string(body));
+
+		TRY_ALLOC(text);
+		*(kind == UPDATE_UNIT ? &event->unit : &event->name) = text;
+	} else if (kind == UPDATE_SCALE) {
+		u64 bits = cursor_u64(body);
+
+		memcpy(&event->scale, &bits, sizeof event->scale);
+		if (!(event->scale > 0 && event->scale < 0x1p64))
+			cursor_fail(body);
+	} else if (kind == UPDATE_CPUS) {
+		event->sparse = true;
+	}
+	return NULL;
+}
+
+/* The maps are complete by the first count. */
+static struct error *lay_out(struct replay *replay)
+{
+	struct measurement *measurement = &replay->measurement;
+	size_t sites = replay->cpus.count * replay->threads.count;
+
+	if (measurement->sites.count)
+		return NULL;
+	if (!sites)
+		return error_new("its counts come before the lists of CPUs and threads");
+	if (sites * MAX(measurement->events.count, 1) > MOST_READINGS)
+		return error_new("it claims %zu events at %zu places", measurement->events.count,
+				 sites);
+	vec_for_each (cpu, &replay->cpus) {
+		vec_for_each (thread, &replay->threads) {
+			thread->cpu = *cpu;
+			TRY_ALLOC(vec_push(&measurement->sites, *thread));
+		}
+	}
+	TRY_ALLOC(vec_resize(&measurement->readings, sites * measurement->events.count));
+	measurement->places_unknown = !topology_load(replay->recording, measurement);
+	vec_for_each (attachment, &replay->recording->attachments)
+		if (attachment->kind == ATTACHMENT_STAT_EVENTS &&
+		    same_text(attachment->name, STAT_EVENTS_VERSION))
+			take_attachment(replay, attachment->data);
+	return NULL;
+}
+
+static struct error *take_count(struct replay *replay, struct cursor *body)
+{
+	struct measurement *measurement = &replay->measurement;
+	struct stat_event *event = take_event(replay, body);
+	size_t cpu = cursor_u32(body), thread = cursor_u32(body);
+	struct reading reading;
+
+	reading.value = cursor_u64(body);
+	reading.enabled = cursor_u64(body);
+	reading.running = cursor_u64(body);
+	TRY(lay_out(replay));
+	if (!event || cpu >= replay->cpus.count || thread >= replay->threads.count)
+		return error_new(
+			"a count is for an event, a CPU or a thread that it does not list");
+	event->access = PERCH_COUNTED;
+	*measurement_at(measurement, (size_t)(event - measurement->events.items),
+			cpu * replay->threads.count + thread) = reading;
+	return NULL;
+}
+
+static struct error *take_round(struct replay *replay, struct cursor *body)
+{
+	struct measurement *measurement = &replay->measurement;
+
+	measurement->final = cursor_u64(body) == ROUND_FINAL;
+	measurement->elapsed_ns = cursor_u64(body);
+	if (body->failed)
+		return NULL;
+	TRY(lay_out(replay));
+	replay->rounds++;
+	return replay->sink.take(replay->sink.context, measurement);
+}
+
+static struct error *take_record(struct replay *replay, u32 type, struct cursor *body)
+{
+	bool laid_out = replay->measurement.sites.count;
+
+	switch (type) {
+	case RECORD_THREAD_MAP:
+		return laid_out ? NULL : take_threads(replay, body);
+	case RECORD_CPU_MAP:
+		return laid_out ? NULL : take_cpus(body, &replay->cpus);
+	case RECORD_STAT_CONFIG:
+		take_config(replay, body);
+		return NULL;
+	case RECORD_EVENT_UPDATE:
+		return take_update(replay, body);
+	case RECORD_STAT:
+		return take_count(replay, body);
+	case RECORD_STAT_ROUND:
+		return take_round(replay, body);
+	default:
+		return NULL;
+	}
+}
+
+static struct error *take_records(struct replay *replay)
+{
+	TRY(take_events(replay));
+	do {
+		TRY(reader_next(replay->reader, &replay->batch));
+		vec_for_each (record, &replay->batch.records) {
+			struct cursor body = cursor_over(record->data, record->size);
+
+			cursor_take(&body, sizeof(struct perf_event_header));
+			TRY(take_record(replay, record_type(record), &body));
+			if (body.failed)
+				return error_new("a record of type %u is damaged",
+						 record_type(record));
+		}
+	} while (replay->batch.records.count);
+	if (replay->rounds)
+		return NULL;
+	return error_hint(error_new("it holds no counts"),
+			  "'perch stat record' writes counts, and 'perch report' reads samples");
+}
+
+struct error *stat_replay(struct reader *reader, struct stat_config *config,
+			  struct measurement_sink sink)
+{
+	AUTO(replay_deinit)
+	struct replay replay = {.reader = reader,
+				.recording = reader_recording(reader),
+				.config = config,
+				.sink = sink};
+
+	return error_wrap(take_records(&replay), "%s", reader_name(reader));
+}
