@@ -20,7 +20,8 @@ enum parcel_kind {
 struct parcel_start {
 	u32 form; /* that it was written in */
 	u32 parts;
-	u32 spare_events; /* a stream that may add events is read to its end before all else */
+	u64 spare_events; /* a stream that may add events is read to its end before all else */
+	u64 made_ns;	  /* since the epoch, for a converted recording; otherwise 0 */
 };
 
 /* Follows the table of features in a finished file. Then come the offsets of carriers, as u64s. */

@@ -25,6 +25,8 @@ void deferred_deinit(struct deferred *deferred)
 			vec_deinit((waiter_list *)thread->pointer);
 		free(thread->pointer);
 	}
+	vec_for_each (held, &deferred->queue)
+		batch_deinit(&held->batch);
 	u64_map_deinit(&deferred->threads);
 	vec_deinit(&deferred->queue);
 	vec_deinit(&deferred->chain);

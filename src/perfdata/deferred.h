@@ -22,7 +22,6 @@ struct deferred {
 	struct buffer sample;
 };
 
-/* Its batches must have been taken out. */
 void deferred_deinit(struct deferred *deferred);
 
 /* Takes over what the batch holds, and leaves it empty. */

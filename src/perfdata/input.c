@@ -42,7 +42,8 @@ static struct error *add_source(struct input *input, const char *path, int *fd,
 		fcntl(*fd, F_SETPIPE_SZ, (int)MIB); /* only for speed */
 	TRY_ALLOC(vec_push(&input->sources, source));
 	take_fd(fd);
-	input->modified = MAX(input->modified, status->st_mtime);
+	u64 modified = (u64)status->st_mtim.tv_sec * NS_PER_SECOND + (u64)status->st_mtim.tv_nsec;
+	input->modified_ns = MAX(input->modified_ns, modified);
 	return NULL;
 }
 

@@ -9,7 +9,7 @@
 struct input {
 	const char *name;
 	enum form form; /* FORM_FILE also for a stream, which only its header tells */
-	i64 modified;
+	u64 modified_ns;
 	VEC(struct source) sources; /* the one with the header, then the parts */
 	struct arena arena;
 };

@@ -34,7 +34,7 @@ struct reader {
 	struct catalog catalog;
 	struct layout layout;
 	struct piece_format format;
-	struct feed *feed;
+	struct supply *supply;
 
 	/* The piece being taken apart, and the next record in it. */
 	struct piece *piece;
@@ -68,7 +68,8 @@ static struct error *load(struct reader *reader)
 	if (input->form != FORM_FILE)
 		TRY(input_open_parts(input, &reader->catalog, reader->options.notes));
 
-	reader->head.facts.modified = input->modified;
+	reader->head.facts.made_ns = reader->catalog.start.made_ns ?: input->modified_ns;
+	reader->head.facts.modified = (i64)(reader->head.facts.made_ns / NS_PER_SECOND);
 	reader->format = (struct piece_format){&reader->layout, input->sources.items->swap,
 					       reader->options.envelope};
 	vec_for_each (source, &input->sources) {
@@ -80,8 +81,8 @@ static struct error *load(struct reader *reader)
 				  !reader->options.envelope;
 	if (reader->head.preamble)
 		TRY(piece_prepare(reader->head.preamble, &reader->format, NULL));
-	return feed_create(input->sources.items, input->sources.count, &reader->format,
-			   reader->options.jobs, &reader->feed);
+	return supply_create(input->sources.items, input->sources.count, &reader->format,
+			     reader->options.jobs, &reader->supply);
 }
 
 static void note_damage(const struct reader *reader, const char *path, struct error *damage)
@@ -125,34 +126,34 @@ struct error *reader_open(const char *path, const struct reader_options *options
 	return NULL;
 }
 
-static void empty_batch(struct reader *reader, struct batch *batch)
+static void empty_batch(struct batch *batch)
 {
 	vec_for_each (piece, &batch->pieces)
-		feed_drop(reader->feed, *piece);
+		supply_drop(batch->supply, *piece);
 	batch->records.count = batch->pieces.count = 0;
 	arena_deinit(&batch->rewritten);
 }
 
-void reader_release(struct reader *reader, struct batch *batch)
+void batch_deinit(struct batch *batch)
 {
-	empty_batch(reader, batch);
+	empty_batch(batch);
 	vec_deinit(&batch->records);
 	vec_deinit(&batch->pieces);
 }
 
+void reader_release(struct reader *reader, struct batch *batch)
+{
+	batch_deinit(batch);
+}
+
 void reader_destroy(struct reader *reader)
 {
-	struct batch held = {0};
-
-	for (bool popped = true; popped; reader_release(reader, &held))
-		error_destroy(deferred_pop(&reader->deferred, &reader->catalog.recording, true,
-					   &held, &popped));
 	deferred_deinit(&reader->deferred);
-	sorter_deinit(&reader->sorter, reader->feed);
+	sorter_deinit(&reader->sorter, reader->supply);
 	if (reader->piece)
-		feed_drop(reader->feed, reader->piece);
-	if (reader->feed)
-		feed_destroy(reader->feed);
+		supply_drop(reader->supply, reader->piece);
+	if (reader->supply)
+		supply_destroy(reader->supply);
 	layout_deinit(&reader->layout);
 	head_deinit(&reader->head);
 	input_deinit(&reader->input);
@@ -185,6 +186,12 @@ void reader_progress(const struct reader *reader, u64 *done, u64 *total)
 {
 	*done = reader->bytes_done;
 	*total = reader->bytes_total;
+}
+
+void reader_note_progress(const struct reader *reader, const char *task)
+{
+	note_progress(reader->options.notes, reader->concluded ? NULL : task, reader->bytes_done,
+		      reader->bytes_total);
 }
 
 u64 batch_offset_of(const struct batch *batch, const struct record *record, const char **path)
@@ -259,14 +266,14 @@ static struct error *leave_piece(struct reader *reader)
 {
 	size_t backlog = reader->sorter.memory;
 
-	feed_drop(reader->feed, TAKE(reader->piece));
+	supply_drop(reader->supply, TAKE(reader->piece));
 	if (!reader->surveyed && reader->input.sources.items->seekable &&
 	    backlog > (reader->has_rounds ? BACKLOG_WITH_ROUNDS : BACKLOG_WITHOUT_ROUNDS)) {
-		TRY(feed_survey(reader->feed));
+		TRY(supply_survey(reader->supply));
 		reader->surveyed = true;
 	}
 
-	u64 floor = feed_floor(reader->feed);
+	u64 floor = supply_floor(reader->supply);
 	reader->limit = floor ? floor - 1 : 0;
 	return NULL;
 }
@@ -277,7 +284,7 @@ static struct error *enter_piece(struct reader *reader)
 
 	reader->in_preamble = piece;
 	if (!piece)
-		TRY(feed_take(reader->feed, &piece));
+		TRY(supply_take(reader->supply, &piece));
 	if (!piece) {
 		reader->exhausted = true;
 		return NULL;
@@ -303,6 +310,7 @@ static struct error *fill_batch(struct reader *reader, struct batch *batch)
 	struct sorter *sorter = &reader->sorter;
 
 	TRY_ALLOC(vec_reserve(&batch->records, BATCH_MAX_RECORDS));
+	batch->supply = reader->supply;
 	sorter->batch_number++;
 	while (batch->records.count < reader->batch_records &&
 	       batch->pieces.count < BATCH_MAX_PIECES) {
@@ -311,7 +319,7 @@ static struct error *fill_batch(struct reader *reader, struct batch *batch)
 
 		if (!sorter_is_empty(sorter) && sorter_earliest(sorter) <= limit) {
 			reader->overflowed |= overflows;
-			TRY(sorter_release(sorter, reader->feed, limit, reader->batch_records,
+			TRY(sorter_release(sorter, reader->supply, limit, reader->batch_records,
 					   batch));
 			continue;
 		}
@@ -321,7 +329,7 @@ static struct error *fill_batch(struct reader *reader, struct batch *batch)
 		else if (reader->piece)
 			TRY(leave_piece(reader));
 		else if (reader->exhausted ||
-			 (batch->records.count && feed_may_block(reader->feed)))
+			 (batch->records.count && supply_may_block(reader->supply)))
 			break;
 		else
 			TRY(enter_piece(reader));
@@ -334,7 +342,7 @@ static struct error *fill_whole_samples(struct reader *reader, struct batch *bat
 	const struct recording *recording = &reader->catalog.recording;
 
 	for (bool ended = false, popped; !batch->records.count;) {
-		reader_release(reader, batch);
+		batch_deinit(batch);
 		TRY(deferred_pop(&reader->deferred, recording, ended, batch, &popped));
 		if (popped)
 			continue;
@@ -411,7 +419,7 @@ static void conclude(struct reader *reader)
 
 struct error *reader_next(struct reader *reader, struct batch *batch)
 {
-	empty_batch(reader, batch);
+	empty_batch(batch);
 	TRY(reader->defers ? fill_whole_samples(reader, batch) : fill_batch(reader, batch));
 	if (!batch->records.count && !reader->concluded)
 		conclude(reader);

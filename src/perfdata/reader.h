@@ -19,6 +19,7 @@ struct batch {
 	VEC(struct record) records;
 
 	/* Private: what holds their bytes. */
+	struct supply *supply;
 	VEC(struct piece *) pieces;
 	struct arena rewritten;
 };
@@ -51,9 +52,13 @@ const struct recording *reader_recording(const struct reader *reader);
  */
 MUST_USE struct error *reader_next(struct reader *reader, struct batch *batch);
 void reader_release(struct reader *reader, struct batch *batch);
+/* The same, for scope-exit cleanup. */
+void batch_deinit(struct batch *batch);
 
 /* Bytes read so far, and in all (0 for a stream). */
 void reader_progress(const struct reader *reader, u64 *done, u64 *total);
+/* Passes that on to the notes, and after the last batch that the task is over. */
+void reader_note_progress(const struct reader *reader, const char *task);
 
 /* Where a record of the batch is stored. For a compressed one, where its envelope is. */
 u64 batch_offset_of(const struct batch *batch, const struct record *record, const char **path);
@@ -61,7 +66,9 @@ u64 batch_offset_of(const struct batch *batch, const struct record *record, cons
 /* What the file header says, which is nothing for a stream. */
 struct file_facts {
 	u64 data_offset, data_size;
-	i64 modified; /* seconds since the epoch */
+	i64 modified;
+	u64 made_ns; /* since the epoch: when its files last changed, or those it was converted from
+		      */
 };
 
 struct file_facts reader_file_facts(const struct reader *reader);

@@ -39,19 +39,19 @@ static inline void sink(const struct sorter *sorter, struct run *node)
 	*node = moving;
 }
 
-static void end_run(struct sorter *sorter, struct feed *feed, struct piece *piece)
+static void end_run(struct sorter *sorter, struct supply *supply, struct piece *piece)
 {
 	sorter->memory -= sizeof(struct run);
 	if (--piece->waiting_spans)
 		return;
 	sorter->memory -= piece_memory(piece);
-	feed_drop(feed, piece);
+	supply_drop(supply, piece);
 }
 
-void sorter_deinit(struct sorter *sorter, struct feed *feed)
+void sorter_deinit(struct sorter *sorter, struct supply *supply)
 {
 	vec_for_each (run, &sorter->heap)
-		end_run(sorter, feed, run->piece);
+		end_run(sorter, supply, run->piece);
 	vec_deinit(&sorter->heap);
 }
 
@@ -130,12 +130,12 @@ static inline struct record *copy_pair(struct run *first, struct run *second, u6
 }
 
 /* Puts a run that gave records back in its place. All below it is in order. */
-static inline void settle(struct sorter *sorter, struct feed *feed, struct run *run)
+static inline void settle(struct sorter *sorter, struct supply *supply, struct run *run)
 {
 	if (run->at < run->end) {
 		run->time = run->at->time;
 	} else {
-		end_run(sorter, feed, run->piece);
+		end_run(sorter, supply, run->piece);
 		*run = sorter->heap.items[--sorter->heap.count];
 	}
 	sink(sorter, run);
@@ -150,7 +150,7 @@ static inline u64 third_time(const struct sorter *sorter, const struct run *seco
 	return below ? MIN(below->time, sibling) : sibling;
 }
 
-struct error *sorter_release(struct sorter *sorter, struct feed *feed, u64 limit, size_t most,
+struct error *sorter_release(struct sorter *sorter, struct supply *supply, u64 limit, size_t most,
 			     struct batch *batch)
 {
 	struct record *start = batch->records.items + batch->records.count, *out = start;
@@ -166,13 +166,13 @@ struct error *sorter_release(struct sorter *sorter, struct feed *feed, u64 limit
 		if (second && second->at + 1 < second->end && second->at[1].time <= pair_limit) {
 			TRY(sorter_lend(sorter, second->piece, batch));
 			out = copy_pair(top, second, pair_limit, out, full);
-			settle(sorter, feed, second);
+			settle(sorter, supply, second);
 		} else {
 			u64 until = second ? second->time - stored_before(second, top) : limit;
 
 			out = copy_run(top, MIN(until, limit), out, full);
 		}
-		settle(sorter, feed, top);
+		settle(sorter, supply, top);
 	}
 	if (out > start)
 		sorter->released = MAX(sorter->released, out[-1].time);

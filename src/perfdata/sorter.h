@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "perfdata/feed.h"
 #include "perfdata/reader.h"
+#include "perfdata/supply.h"
 
 /* All zeros is an empty one. */
 struct sorter {
@@ -19,7 +19,7 @@ struct sorter {
 	u64 batch_number;
 };
 
-void sorter_deinit(struct sorter *sorter, struct feed *feed);
+void sorter_deinit(struct sorter *sorter, struct supply *supply);
 
 MUST_USE struct error *sorter_add(struct sorter *sorter, struct piece *piece,
 				  const struct span *span);
@@ -37,5 +37,5 @@ MUST_USE struct error *sorter_lend(const struct sorter *sorter, struct piece *pi
 				   struct batch *batch);
 
 /* Moves records no newer than `limit` to a batch until it holds `most`, for which it has room. */
-MUST_USE struct error *sorter_release(struct sorter *sorter, struct feed *feed, u64 limit,
+MUST_USE struct error *sorter_release(struct sorter *sorter, struct supply *supply, u64 limit,
 				      size_t most, struct batch *batch);

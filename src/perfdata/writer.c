@@ -102,9 +102,9 @@ struct error *writer_create(const struct writer_options *options, const struct r
 	vec_for_each (entry, &recording->build_ids)
 		TRY(recording_add_build_id(&writer->stated, entry, NULL));
 	TRY(create_files(writer));
-	TRY(head_start(writer));
+	TRY(writer_start_head(writer));
 	vec_for_each (attachment, &recording->attachments)
-		TRY(head_append_parcel(writer, attachment));
+		TRY(writer_put_parcel(writer, attachment));
 	*created = TAKE(writer);
 	return NULL;
 }
@@ -152,13 +152,13 @@ struct error *writer_end_round(struct writer *writer)
 	if (!writer->round_has_records)
 		return NULL;
 	writer->round_has_records = false;
-	return head_append(writer, &round, sizeof round);
+	return writer_put(writer, &round, sizeof round);
 }
 
 struct error *writer_attach(struct writer *writer, u32 kind, const char *name, struct bytes data)
 {
 	LOCK_SCOPE(&writer->lock);
-	return head_append_parcel(writer, &(struct attachment){kind, name, data});
+	return writer_put_parcel(writer, &(struct attachment){kind, name, data});
 }
 
 struct error *writer_add_build_id(struct writer *writer, const struct build_id_entry *entry)
@@ -170,7 +170,7 @@ struct error *writer_add_build_id(struct writer *writer, const struct build_id_e
 	if (!added)
 		return NULL;
 	encode_build_id(&writer->scratch, entry);
-	return head_drain(writer);
+	return writer_put_scratch(writer);
 }
 
 struct error *writer_set_feature(struct writer *writer, enum feature feature, struct bytes data)
@@ -180,7 +180,7 @@ struct error *writer_set_feature(struct writer *writer, enum feature feature, st
 		return NULL;
 	LOCK_SCOPE(&writer->lock);
 	TRY(recording_set_feature(&writer->stated, feature, data));
-	return head_append_feature(writer, feature);
+	return writer_put_feature(writer, feature);
 }
 
 struct error *writer_events_added(struct writer *writer)
@@ -193,7 +193,7 @@ struct error *writer_events_added(struct writer *writer)
 	LOCK_SCOPE(&writer->lock);
 	writer->stated.features[FEATURE_TRACING_DATA] =
 		writer->recording->features[FEATURE_TRACING_DATA];
-	return head_add_events(writer);
+	return writer_extend_head(writer);
 }
 
 struct error *writer_finish(struct writer *writer)
@@ -202,7 +202,7 @@ struct error *writer_finish(struct writer *writer)
 	for (unsigned i = 0; i < writer->options.lanes; i++)
 		TRY(sink_close(&writer->lanes[i].part));
 	LOCK_SCOPE(&writer->lock);
-	TRY(head_finish(writer));
+	TRY(writer_finish_head(writer));
 	return sink_close(&writer->head);
 }
 

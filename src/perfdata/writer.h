@@ -29,6 +29,7 @@ struct writer_options {
 	int compression;       /* a zstd level, or 0 for none */
 	unsigned lanes;	       /* 0 means 1 */
 	unsigned spare_events; /* how many may be added later, with a few ids each */
+	u64 made_ns;	       /* when the recording was made, if not now: see struct file_facts */
 	const struct notes *notes;
 };
 

@@ -11,7 +11,7 @@
 #define ATTR_ENTRY_SIZE (WRITTEN_ATTR_SIZE + sizeof(struct extent))
 #define SPARE_EVENT_SIZE (ATTR_ENTRY_SIZE + 4 * sizeof(u64))
 
-struct error *head_append(struct writer *writer, const void *records, size_t size)
+struct error *writer_put(struct writer *writer, const void *records, size_t size)
 {
 	TRY(sink_append(&writer->head, records, size));
 	if (writer->head.stream)
@@ -21,16 +21,16 @@ struct error *head_append(struct writer *writer, const void *records, size_t siz
 	return sink_write_at(&writer->head, &writer->header, sizeof writer->header, 0);
 }
 
-struct error *head_drain(struct writer *writer)
+struct error *writer_put_scratch(struct writer *writer)
 {
 	size_t size = writer->scratch.size;
 
 	writer->scratch.size = 0;
 	TRY(buffer_check(&writer->scratch));
-	return head_append(writer, writer->scratch.data, size);
+	return writer_put(writer, writer->scratch.data, size);
 }
 
-struct error *head_append_parcel(struct writer *writer, const struct attachment *parcel)
+struct error *writer_put_parcel(struct writer *writer, const struct attachment *parcel)
 {
 	struct buffer *out = &writer->scratch;
 	int compression = parcel->kind == PARCEL_START ? 0 : writer->options.compression;
@@ -41,9 +41,9 @@ struct error *head_append_parcel(struct writer *writer, const struct attachment 
 			TRY_ALLOC(vec_push(&writer->carriers, writer->head.size + out->size));
 		carrier_encode(out, parcel, compression, &done);
 		if (out->size >= MIB)
-			TRY(head_drain(writer));
+			TRY(writer_put_scratch(writer));
 	} while (done < parcel->data.size);
-	return head_drain(writer);
+	return writer_put_scratch(writer);
 }
 
 /* Not padded, since the size of some features tells their version. */
@@ -68,7 +68,7 @@ static void add_tracing_record(struct buffer *out, struct bytes data)
 	buffer_fill(out, 0, padded - data.size);
 }
 
-struct error *head_append_feature(struct writer *writer, enum feature feature)
+struct error *writer_put_feature(struct writer *writer, enum feature feature)
 {
 	struct bytes data = writer->stated.features[feature];
 	bool fits = data.size <= RECORD_MAX_SIZE - RECORD_HEADER_SIZE - sizeof(u64);
@@ -82,9 +82,9 @@ struct error *head_append_feature(struct writer *writer, enum feature feature)
 	else if (writer->head.stream && fits)
 		add_feature_record(&writer->scratch, feature, data);
 	else
-		return head_append_parcel(
+		return writer_put_parcel(
 			writer, &(struct attachment){PARCEL_FEATURE + feature, NULL, data});
-	return head_drain(writer);
+	return writer_put_scratch(writer);
 }
 
 static struct error *append_attr_records(struct writer *writer)
@@ -107,7 +107,7 @@ static struct error *append_attr_records(struct writer *writer)
 		buffer_add(out, event->ids.items, event->ids.count * sizeof(u64));
 		encode_end(out, start);
 	}
-	return head_drain(writer);
+	return writer_put_scratch(writer);
 }
 
 /* Writes all that precedes a file's records in one piece, so that a kill cannot tear it. */
@@ -145,12 +145,12 @@ static struct error *write_events(struct writer *writer)
 	return writer_derive_features(writer);
 }
 
-struct error *head_start(struct writer *writer)
+struct error *writer_start_head(struct writer *writer)
 {
 	const struct writer_options *options = &writer->options;
 	struct parcel_start start = {options->form,
 				     is_folder_form(options->form) ? options->lanes : 0,
-				     options->spare_events};
+				     options->spare_events, options->made_ns};
 	struct file_header *header = &writer->header;
 
 	memcpy(header->magic, MAGIC, MAGIC_SIZE);
@@ -159,25 +159,25 @@ struct error *head_start(struct writer *writer)
 	if (writer->head.stream)
 		TRY(sink_append(&writer->head, header, STREAM_HEADER_SIZE));
 	TRY(write_events(writer));
-	TRY(head_append_parcel(
+	TRY(writer_put_parcel(
 		writer,
 		&(struct attachment){PARCEL_START, NULL, {(const u8 *)&start, sizeof start}}));
 
 	/* perf wants the end of a stream's features before its tracing data and build-ids. */
 	for (enum feature feature = FEATURE_HOSTNAME; feature < FEATURE_KNOWN; feature++)
-		TRY(head_append_feature(writer, feature));
+		TRY(writer_put_feature(writer, feature));
 	if (writer->head.stream)
 		add_feature_record(&writer->scratch, FEATURE_KNOWN, (struct bytes){0});
-	TRY(head_append_feature(writer, FEATURE_TRACING_DATA));
-	TRY(head_append_feature(writer, FEATURE_BUILD_ID));
-	return head_drain(writer);
+	TRY(writer_put_feature(writer, FEATURE_TRACING_DATA));
+	TRY(writer_put_feature(writer, FEATURE_BUILD_ID));
+	return writer_put_scratch(writer);
 }
 
-struct error *head_add_events(struct writer *writer)
+struct error *writer_extend_head(struct writer *writer)
 {
 	TRY(write_events(writer));
-	TRY(head_append_feature(writer, FEATURE_EVENT_DESC));
-	return head_append_feature(writer, FEATURE_TRACING_DATA);
+	TRY(writer_put_feature(writer, FEATURE_EVENT_DESC));
+	return writer_put_feature(writer, FEATURE_TRACING_DATA);
 }
 
 static struct error *append_end(struct writer *writer)
@@ -187,7 +187,7 @@ static struct error *append_end(struct writer *writer)
 	for (unsigned i = 0; is_folder_form(writer->options.form) && i < writer->options.lanes; i++)
 		buffer_add_u64(&sizes, writer->lanes[i].part.size);
 	TRY(buffer_check(&sizes));
-	return head_append_parcel(
+	return writer_put_parcel(
 		writer,
 		&(struct attachment){PARCEL_END, NULL, {(const u8 *)sizes.data, sizes.size}});
 }
@@ -219,7 +219,7 @@ static struct error *write_feature_section(struct writer *writer)
 	return sink_write_at(&writer->head, &header, sizeof header, 0);
 }
 
-struct error *head_finish(struct writer *writer)
+struct error *writer_finish_head(struct writer *writer)
 {
 	TRY(append_end(writer));
 	if (writer->head.stream)

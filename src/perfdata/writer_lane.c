@@ -31,7 +31,7 @@ static struct error *flush_buffer(struct lane *lane, struct buffer *gathered, bo
 		return sink_append(&lane->part, out.data, out.size);
 	LOCK_SCOPE(&writer->lock);
 	writer->round_has_records = true;
-	return head_append(writer, out.data, out.size);
+	return writer_put(writer, out.data, out.size);
 }
 
 struct error *lane_flush(struct lane *lane)
@@ -54,7 +54,7 @@ static struct error *write_aux_data(struct lane *lane, const struct record *reco
 	TRY_ALLOC(vec_push(&writer->aux_data,
 			   (struct extent){writer->head.size, stored_size(record->data, false)}));
 	writer->record_bytes += record->size;
-	return head_append(writer, record->data, record->size);
+	return writer_put(writer, record->data, record->size);
 }
 
 static void count_sample(struct lane *lane, struct record *sample)
@@ -66,9 +66,17 @@ static void count_sample(struct lane *lane, struct record *sample)
 	}
 }
 
+static struct buffer *buffer_for(struct lane *lane, u32 type)
+{
+	enum form form = lane->writer->options.form;
+	bool for_head = form == FORM_MULTI ? type != PERF_RECORD_SAMPLE
+					   : form == FORM_THREADS && type >= RECORD_ATTR;
+
+	return for_head ? &lane->others : &lane->records;
+}
+
 struct error *lane_write(struct lane *lane, const void *records, size_t size)
 {
-	bool samples_apart = lane->writer->options.form == FORM_MULTI;
 	size_t capacity = lane->compressor.level ? 4 * LANE_CAPACITY : LANE_CAPACITY;
 
 	for (const u8 *at = records; size;) {
@@ -84,9 +92,7 @@ struct error *lane_write(struct lane *lane, const void *records, size_t size)
 		if (type == RECORD_AUXTRACE)
 			TRY(write_aux_data(lane, &record));
 		else
-			buffer_add(samples_apart && type != PERF_RECORD_SAMPLE ? &lane->others
-									       : &lane->records,
-				   at, extent);
+			buffer_add(buffer_for(lane, type), at, extent);
 		if (lane->records.size + lane->others.size >= capacity)
 			TRY(lane_flush(lane));
 		at += extent;

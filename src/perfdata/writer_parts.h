@@ -16,7 +16,7 @@ struct lane {
 	struct writer *writer;
 	struct sink part;      /* in a directory */
 	struct buffer records; /* for the part, or else for the head */
-	struct buffer others;  /* for the head, where parts hold samples alone */
+	struct buffer others;  /* for a directory's head */
 	struct buffer packed;
 	struct compressor compressor;
 	struct last_id last_id;
@@ -50,16 +50,16 @@ static inline bool is_folder_form(enum form form)
 }
 
 /* Appends whole records to the head. The caller holds the lock, as for all that follows. */
-MUST_USE struct error *head_append(struct writer *writer, const void *records, size_t size);
+MUST_USE struct error *writer_put(struct writer *writer, const void *records, size_t size);
 /* The same for the scratch buffer, which it empties. */
-MUST_USE struct error *head_drain(struct writer *writer);
-MUST_USE struct error *head_append_parcel(struct writer *writer, const struct attachment *parcel);
+MUST_USE struct error *writer_put_scratch(struct writer *writer);
+MUST_USE struct error *writer_put_parcel(struct writer *writer, const struct attachment *parcel);
 /* Tells a stream of a feature, and gives a file a copy that outlives a kill. */
-MUST_USE struct error *head_append_feature(struct writer *writer, enum feature feature);
+MUST_USE struct error *writer_put_feature(struct writer *writer, enum feature feature);
 
-MUST_USE struct error *head_start(struct writer *writer);
-MUST_USE struct error *head_add_events(struct writer *writer);
-MUST_USE struct error *head_finish(struct writer *writer);
+MUST_USE struct error *writer_start_head(struct writer *writer);
+MUST_USE struct error *writer_extend_head(struct writer *writer);
+MUST_USE struct error *writer_finish_head(struct writer *writer);
 
 /* The attr as it is stored. */
 void writer_add_attr(struct buffer *out, const struct event *event);

@@ -9,23 +9,23 @@
 
 #include "perfdata/source.h"
 
-struct feed;
+struct supply;
 
 /* The sources and the format are borrowed. Only a lone source may be a stream. */
-MUST_USE struct error *feed_create(struct source *sources, size_t count,
-				   const struct piece_format *format, unsigned jobs,
-				   struct feed **feed);
+MUST_USE struct error *supply_create(struct source *sources, size_t count,
+				     const struct piece_format *format, unsigned jobs,
+				     struct supply **supply);
 /* Every piece must have been dropped. */
-void feed_destroy(struct feed *feed);
+void supply_destroy(struct supply *supply);
 
 /* The next piece, of which the caller is the one user. NULL at the end. */
-MUST_USE struct error *feed_take(struct feed *feed, struct piece **piece);
-/* Whether feed_take() might wait for whoever writes the stream. */
-bool feed_may_block(struct feed *feed);
+MUST_USE struct error *supply_take(struct supply *supply, struct piece **piece);
+/* Whether supply_take() might wait for whoever writes the stream. */
+bool supply_may_block(struct supply *supply);
 /* Gives up one use of a piece. Any thread may call it. */
-void feed_drop(struct feed *feed, struct piece *piece);
+void supply_drop(struct supply *supply, struct piece *piece);
 
 /* At most once, and not for a stream. */
-MUST_USE struct error *feed_survey(struct feed *feed);
+MUST_USE struct error *supply_survey(struct supply *supply);
 /* No record of the pieces to come is older than this. 0 without a survey. */
-u64 feed_floor(const struct feed *feed);
+u64 supply_floor(const struct supply *supply);
