@@ -1,5 +1,6 @@
 /* Reads measurements from a recording. */
 #include "base/cursor.h"
+#include "base/table.h"
 #include "count/stat/layout.h"
 #include "count/stat/recorded.h"
 #include "count/stat/topology.h"
@@ -15,6 +16,7 @@ struct replay {
 	struct measurement_sink sink;
 
 	number_list cpus;
+	struct u64_map cpu_positions; /* empty if the counts give positions themselves */
 	VEC(struct stat_site) threads;
 	struct measurement measurement; /* has sites once the first count has come */
 	size_t rounds;
@@ -24,6 +26,7 @@ static void replay_deinit(struct replay *replay)
 {
 	reader_release(replay->reader, &replay->batch);
 	vec_deinit(&replay->cpus);
+	u64_map_deinit(&replay->cpu_positions);
 	vec_deinit(&replay->threads);
 	measurement_deinit(&replay->measurement);
 }
@@ -204,17 +207,45 @@ static struct error *lay_out(struct replay *replay)
 	return NULL;
 }
 
+/* Older perf names a count's CPU by its position in the map. The first count shows which it is. */
+static struct error *learn_cpu_naming(struct replay *replay, u32 first_cpu)
+{
+	for (size_t i = 0; i < replay->cpus.count; i++) {
+		struct map_entry *entry =
+			u64_map_put(&replay->cpu_positions, (u32)replay->cpus.items[i]);
+
+		TRY_ALLOC(entry);
+		entry->value = i;
+	}
+	if (!u64_map_find(&replay->cpu_positions, first_cpu)) {
+		u64_map_deinit(&replay->cpu_positions);
+		replay->cpu_positions = (struct u64_map){0};
+	}
+	return NULL;
+}
+
+static size_t cpu_position(const struct replay *replay, u32 cpu)
+{
+	const struct map_entry *entry = u64_map_find(&replay->cpu_positions, cpu);
+
+	return entry ? entry->value : replay->cpu_positions.entries.count ? SIZE_MAX : cpu;
+}
+
 static struct error *take_count(struct replay *replay, struct cursor *body)
 {
 	struct measurement *measurement = &replay->measurement;
 	struct stat_event *event = take_event(replay, body);
-	size_t cpu = cursor_u32(body), thread = cursor_u32(body);
+	u32 cpu_name = cursor_u32(body), thread = cursor_u32(body);
 	struct reading reading;
 
 	reading.value = cursor_u64(body);
 	reading.enabled = cursor_u64(body);
 	reading.running = cursor_u64(body);
+	if (!measurement->sites.count)
+		TRY(learn_cpu_naming(replay, cpu_name));
 	TRY(lay_out(replay));
+
+	size_t cpu = cpu_position(replay, cpu_name);
 	if (!event || cpu >= replay->cpus.count || thread >= replay->threads.count)
 		return error_new(
 			"a count is for an event, a CPU or a thread that it does not list");

@@ -162,12 +162,12 @@ static struct error *begin(struct stat_writer *writer, const struct measurement 
 static void add_counts(struct buffer *out, const struct measurement *measurement, size_t event)
 {
 	for (u32 site = 0; site < measurement->sites.count; site++) {
-		bool per_cpu = measurement->sites.items[site].cpu >= 0;
+		i32 cpu = measurement->sites.items[site].cpu;
 		size_t start = encode_begin(out, RECORD_STAT, 0);
 
 		buffer_add_u64(out, id_of(event));
-		buffer_add_u32(out, per_cpu ? site : 0);
-		buffer_add_u32(out, per_cpu ? 0 : site);
+		buffer_add_u32(out, (u32)cpu);
+		buffer_add_u32(out, cpu >= 0 ? 0 : site);
 		buffer_add(out, measurement_at(measurement, event, site), sizeof(struct reading));
 		encode_end(out, start);
 	}
