@@ -126,7 +126,8 @@ static void weigh_side(struct side *side, bool relative)
 	vec_for_each (event, &profile->events) {
 		if (!event->chosen)
 			continue;
-		side->event = side->event ?: event->name;
+		if (!side->event && !profile_is_threadless(profile))
+			side->event = event->name;
 		if (!relative && profile->view == VIEW_CPU) {
 			side->weight += event->hidden_period;
 			side->samples += (double)event->hidden_samples;

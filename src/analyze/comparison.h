@@ -17,9 +17,9 @@ struct side {
 	const struct profile *profile;
 
 	/* comparison_merge() fills these in. */
-	const char *event;
-	u64 weight;	/* that shares are of: the event's period, or nanoseconds */
-	double samples; /* how many of equal weight would be as precise as the real ones */
+	const char *event; /* NULL for folded text */
+	u64 weight;	   /* that shares are of: the event's period, or nanoseconds */
+	double samples;	   /* how many of equal weight would be as precise as the real ones */
 };
 
 struct comparison_options {

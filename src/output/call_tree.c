@@ -18,16 +18,20 @@ struct error *profile_stacks(const struct profile *profile, weighted_stacks *sta
 
 	vec_for_each (entry, &profile->entries) {
 		u64 weight = profile_weight(profile, entry);
-		TRY_ALLOC(!weight || vec_push(stacks, (struct weighted_stack){entry, weight}));
+		struct weighted_stack stack = {entry, weight, entry->event ? 0 : weight};
+
+		TRY_ALLOC(!weight || vec_push(stacks, stack));
 	}
 	/* One event's entries are in order already. */
 	if (stacks->count && stacks->items->entry->event != vec_last(stacks).entry->event)
 		vec_sort(stacks, compare_stacks);
 	vec_for_each (stack, stacks) {
-		if (kept && compare_stacks(stack, &stacks->items[kept - 1]) == 0)
+		if (kept && compare_stacks(stack, &stacks->items[kept - 1]) == 0) {
 			stacks->items[kept - 1].weight += stack->weight;
-		else
+			stacks->items[kept - 1].before += stack->before;
+		} else {
 			stacks->items[kept++] = *stack;
+		}
 	}
 	stacks->count = kept;
 	return NULL;
@@ -44,9 +48,9 @@ static u64 step_at(const struct entry *entry, u32 depth)
 	return level < entry->depth ? entry->stack[level] : NO_STEP;
 }
 
-static void name_node(const struct profile *profile, u64 step, struct call_node *node)
+static void name_node(const struct profile *profile, u32 depth, u64 step, struct call_node *node)
 {
-	if (node->depth == 1) {
+	if (depth == 1) {
 		node->name = profile->tasks.items[step].comm;
 	} else if (step == TRUNCATED_STEP) {
 		node->name = TRUNCATED_NAME;
@@ -68,11 +72,14 @@ struct error *call_tree_build(const struct profile *profile, double least_share,
 	AUTO_VEC weighted_stacks stacks = {0};
 	AUTO_VEC VEC(struct open_node) path = {0};
 	struct call_node root = {.name = "all"};
+	u32 skipped = profile_is_threadless(profile);
 	u64 offset = 0;
 
 	TRY(profile_stacks(profile, &stacks));
-	vec_for_each (stack, &stacks)
+	vec_for_each (stack, &stacks) {
 		root.weight += stack->weight;
+		root.before += stack->before;
+	}
 	TRY_ALLOC(vec_push(&tree->nodes, root) &&
 		  vec_push(&path, (struct open_node){0, stacks.count}));
 
@@ -82,12 +89,14 @@ struct error *call_tree_build(const struct profile *profile, double least_share,
 		struct open_node parent = vec_last(&path);
 		struct call_node node = {
 			.depth = (u32)path.count, .parent = parent.node, .offset = offset};
-		u64 step = step_at(stacks.items[at].entry, node.depth);
+		u32 depth = node.depth + skipped;
+		u64 step = step_at(stacks.items[at].entry, depth);
 		size_t end = at;
 
-		for (; end < parent.end && step_at(stacks.items[end].entry, node.depth) == step;
-		     end++)
+		for (; end < parent.end && step_at(stacks.items[end].entry, depth) == step; end++) {
 			node.weight += stacks.items[end].weight;
+			node.before += stacks.items[end].before;
+		}
 		if (step == NO_STEP)
 			tree->nodes.items[parent.node].self += node.weight;
 		if (step == NO_STEP || (double)node.weight < least_share * (double)root.weight) {
@@ -95,7 +104,7 @@ struct error *call_tree_build(const struct profile *profile, double least_share,
 			at = end;
 			continue;
 		}
-		name_node(profile, step, &node);
+		name_node(profile, depth, step, &node);
 		tree->depth = MAX(tree->depth, node.depth);
 		TRY_ALLOC(vec_push(&path, (struct open_node){(u32)tree->nodes.count, end}) &&
 			  vec_push(&tree->nodes, node));

@@ -1,5 +1,4 @@
-/* A profile's stacks in its own view: as a sorted list, and as the tree that a flame graph draws.
- */
+/* A profile's stacks in its own view: as a sorted list, and as the tree of a flame graph. */
 #pragma once
 
 #include "analyze/profile.h"
@@ -9,6 +8,7 @@
 struct weighted_stack {
 	const struct entry *entry; /* one of those that have this task and stack */
 	u64 weight;
+	u64 before; /* the part from the first event, which in a comparison is the old side */
 };
 
 typedef VEC(struct weighted_stack) weighted_stacks;
@@ -19,10 +19,11 @@ MUST_USE struct error *profile_stacks(const struct profile *profile, weighted_st
 struct call_node {
 	const char *name;		 /* untrusted bytes */
 	const struct function *function; /* NULL for the root, a thread and "[truncated]" */
-	u32 depth;			 /* 0 for the root, 1 for a thread */
+	u32 depth;			 /* 0 for the root, then a thread if there are any */
 	u32 parent;
 	u64 offset; /* the weight to its left */
 	u64 weight, self;
+	u64 before; /* as in struct weighted_stack */
 };
 
 /* Each node comes before its children, and siblings are in the order of their names. */
