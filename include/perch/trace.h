@@ -77,6 +77,7 @@ extern "C" {
 struct perch_site {
 	const char *gate;
 	const char *description;
+	uint64_t library_data;
 };
 
 void perch_trace_register(struct perch_site *const *first, struct perch_site *const *end);
@@ -184,7 +185,7 @@ template <class Place> struct __attribute__((visibility("hidden"))) perch_place_
 	static perch_site site;
 	static const int registered;
 };
-template <class Place> perch_site perch_place_<Place>::site = {"\2", Place::description()};
+template <class Place> perch_site perch_place_<Place>::site = {"\2", Place::description(), 0};
 template <class Place> const int perch_place_<Place>::registered = perch_register_early_(&site);
 }
 
@@ -207,9 +208,9 @@ template <class Place> const int perch_place_<Place>::registered = perch_registe
 #endif
 
 /* The linker gathers each executable's or library's sites, and names the ends of the list. */
-#define PERCH_SITE_(variable, text)                       \
-	static struct perch_site variable = {"\2", text}; \
-	static struct perch_site *variable##entry         \
+#define PERCH_SITE_(variable, text)                          \
+	static struct perch_site variable = {"\2", text, 0}; \
+	static struct perch_site *variable##entry            \
 		__attribute__((PERCH_KEPT_, section("perch_sites"))) = &variable
 
 extern struct perch_site *__start_perch_sites[] __attribute__((weak, visibility("hidden")));

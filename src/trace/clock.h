@@ -14,7 +14,7 @@ struct event_clock {
 	u64 base_ticks, base_ns;
 	u64 window; /* the ticks for which the base holds; 0 while there is no rate */
 	u64 rate;   /* nanoseconds per tick, times 2^32 */
-	u64 latest;
+	u64 floor;  /* no time that was given is later than this, or than the system's */
 	u64 rate_ticks, rate_ns; /* where the measurement of the next rate began */
 	bool use_ticks;
 };
@@ -35,35 +35,53 @@ static inline u64 clock_ticks(void)
 #endif
 }
 
-static NOINLINE __attribute__((unused)) u64 event_clock_rebase(struct event_clock *clock)
+static inline u64 event_clock_at(const struct event_clock *clock, u64 ticks_since_base)
 {
-	if (!clock->use_ticks)
-		return monotonic_ns();
+	return clock->base_ns + (ticks_since_base * clock->rate >> 32);
+}
 
+static inline u64 event_clock_rebase(struct event_clock *clock)
+{
 	u64 start = clock_ticks(), ns = monotonic_ns(), reading = clock_ticks() - start;
 	u64 ticks = start + reading / 2, measured = ticks - clock->rate_ticks;
+	u64 now = MAX(ns, clock->floor);
 
+	clock->window = 0;
 	if (reading > CLOCK_LONGEST_READING)
-		return ns;
+		return now;
 	if (measured >= CLOCK_SHORTEST_MEASUREMENT) {
-		if (measured <= CLOCK_LONGEST_MEASUREMENT && ns - clock->rate_ns <= UINT32_MAX) {
+		if (measured <= CLOCK_LONGEST_MEASUREMENT && ns - clock->rate_ns <= UINT32_MAX)
 			clock->rate = ((ns - clock->rate_ns) << 32) / measured;
-			clock->window = CLOCK_WINDOW;
-		}
 		clock->rate_ticks = ticks;
 		clock->rate_ns = ns;
 	}
-	clock->base_ticks = ticks;
-	clock->base_ns = ns;
-	return ns;
+	/* A clock that has run ahead waits for the system's, so errors never add up. */
+	if (clock->rate && now == ns) {
+		clock->base_ticks = ticks;
+		clock->base_ns = ns;
+		clock->window = CLOCK_WINDOW;
+		clock->floor = event_clock_at(clock, CLOCK_WINDOW);
+	}
+	return now;
+}
+
+/* False if the system must be asked. */
+static inline bool event_clock_quick(const struct event_clock *clock, u64 *now)
+{
+	if (unlikely(!clock->window))
+		return false;
+	u64 ticks = clock_ticks() - clock->base_ticks;
+
+	*now = event_clock_at(clock, ticks);
+	return likely(ticks < clock->window);
 }
 
 /* Never goes back. */
 static inline u64 event_clock_now(struct event_clock *clock)
 {
-	u64 ticks = likely(clock->window) ? clock_ticks() - clock->base_ticks : 0;
-	u64 now = likely(ticks < clock->window) ? clock->base_ns + (ticks * clock->rate >> 32)
-						: event_clock_rebase(clock);
+	u64 now;
 
-	return clock->latest = MAX(now, clock->latest);
+	if (event_clock_quick(clock, &now))
+		return now;
+	return clock->use_ticks ? event_clock_rebase(clock) : monotonic_ns();
 }

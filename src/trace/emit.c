@@ -1,17 +1,13 @@
-/* The fast path: from an enabled marker to an event in the thread's ring. */
+/* From an enabled marker to an event in the thread's ring. */
 #include <errno.h>
-#include <sched.h>
+#include <perch/trace.h>
 #include <stdarg.h>
 
 #include "trace/library.h"
 
-#include <perch/trace.h>
-
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
-/* An event's values, when some of them are text or bytes. */
+/* An event's values, gathered for the general path. */
 struct payload {
-	u64 size;
+	u64 data_bytes;
 	unsigned count;
 	struct {
 		u64 word;
@@ -19,51 +15,10 @@ struct payload {
 	} values[TRACE_MAX_VALUES];
 };
 
-static u32 site_marker(const struct perch_site *site)
-{
-	return LOAD(site->gate, RELAXED) - perch_registry->gates;
-}
-
-static ALWAYS_INLINE struct writer *writer_with_room(u32 marker, u64 size)
-{
-	struct writer *writer = writer_take(perch_shapes[marker].channel);
-
-	if (likely(writer && writer->epoch == LOAD(perch_registry->header.epoch, RELAXED) &&
-		   perch_fork_page->own_memory && size <= writer->ring.room))
-		return writer;
-	return perch_writer_prepare(writer, marker, size);
-}
-
-static ALWAYS_INLINE void tally_add(struct trace_tally *tally, u64 size)
-{
-	STORE(tally->events, LOAD(tally->events, RELAXED) + 1, RELAXED);
-	STORE(tally->bytes, LOAD(tally->bytes, RELAXED) + size, RELAXED);
-}
-
-/* Gives the address for the event's values. */
-static ALWAYS_INLINE u64 *event_begin(struct writer *writer)
-{
-	return ring_begin(&writer->ring) + sizeof(struct trace_event) / sizeof(u64);
-}
-
-static ALWAYS_INLINE void event_finish(struct writer *writer, u32 marker, u64 size)
-{
-	struct trace_event *event = (struct trace_event *)writer->ring.next;
-	u32 cpu = (u32)sched_getcpu() % TRACE_MAX_CPUS;
-
-	STORE(event->label, trace_label(size, marker, cpu, writer->tid), RELAXED);
-	STORE(event->time, event_clock_now(&writer->clock), RELAXED);
-	ring_commit(&writer->ring, size);
-	tally_add(&writer->ring.ring->by_marker[marker], size);
-	tally_add(&writer->ring.ring->by_cpu[cpu], size);
-	writer_release(writer);
-}
-
 static void payload_add_word(struct payload *payload, u64 word)
 {
 	payload->values[payload->count].word = word;
 	payload->values[payload->count++].data = NULL;
-	payload->size += sizeof word;
 }
 
 static void payload_add_bytes(struct payload *payload, const void *data, u64 size)
@@ -72,7 +27,7 @@ static void payload_add_bytes(struct payload *payload, const void *data, u64 siz
 
 	payload_add_word(payload, kept | (kept < size ? TRACE_VALUE_CUT : 0));
 	payload->values[payload->count - 1].data = data;
-	payload->size += align_up(kept, sizeof(u64));
+	payload->data_bytes += align_up(kept, sizeof(u64));
 }
 
 /* As in printf, a negative precision sets no limit. */
@@ -99,28 +54,33 @@ static u64 *store_bytes(u64 *to, const u8 *from, size_t size)
 	return to;
 }
 
-static void payload_emit(const struct payload *payload, u32 marker)
+static void payload_emit(const struct payload *payload, const struct perch_site *site)
 {
-	u64 size = sizeof(struct trace_event) + payload->size;
-	struct writer *writer = writer_with_room(marker, size);
+	u32 marker = trace_label_marker(site->library_data);
+	u64 size = trace_label_size(site->library_data) + payload->data_bytes;
+	struct writer *writer = writer_take((u8)site->library_data);
 
-	if (!writer)
+	if ((!writer || !writer_ready(writer, size)) &&
+	    !(writer = perch_writer_prepare(writer, marker, size)))
 		return;
-	u64 *to = event_begin(writer);
+
+	u64 *to = ring_begin(&writer->ring, event_clock_now(&writer->clock),
+			     trace_label(size, marker, 0, 0) | writer->label);
 	for (unsigned i = 0; i < payload->count; i++) {
 		STORE(*to++, payload->values[i].word, RELAXED);
 		if (payload->values[i].data)
 			to = store_bytes(to, payload->values[i].data, (u32)payload->values[i].word);
 	}
-	event_finish(writer, marker, size);
+	ring_commit(&writer->ring, marker, size, payload->data_bytes);
+	writer_release(writer);
 }
 
-static NOINLINE void emit_with_data(u32 marker, const u64 *words)
+static NOINLINE void emit_generally(const struct perch_site *site, const u64 *words)
 {
-	const struct shape *shape = &perch_shapes[marker];
+	const struct shape *shape = &perch_shapes[trace_label_marker(site->library_data)];
 	struct payload payload;
 
-	payload.size = payload.count = 0;
+	payload.data_bytes = payload.count = 0;
 	for (unsigned i = 0; i < shape->value_count; i++) {
 		u64 word = *words++;
 
@@ -131,28 +91,28 @@ static NOINLINE void emit_with_data(u32 marker, const u64 *words)
 		else
 			payload_add_word(&payload, word);
 	}
-	payload_emit(&payload, marker);
+	payload_emit(&payload, site);
 }
 
+/* The usual event, of numbers alone, is written without a call. Every instruction here shows. */
 void perch_trace_emit(const struct perch_site *site, const uint64_t *words)
 {
-	u32 marker = site_marker(site);
-	const struct shape *shape = &perch_shapes[marker];
+	u64 data = site->library_data, size = trace_label_size(data), now;
+	struct writer *writer = data & SITE_HAS_DATA ? NULL : writer_take((u8)data);
 
-	if (!shape->fixed_size) {
-		emit_with_data(marker, words);
+	if (likely(writer && writer_ready(writer, size) &&
+		   event_clock_quick(&writer->clock, &now))) {
+		u64 *to = ring_begin(&writer->ring, now, data >> 32 << 32 | writer->label);
+
+		for (u64 i = (size - sizeof(struct trace_event)) / sizeof(u64); i--;)
+			STORE(to[i], words[i], RELAXED);
+		ring_commit(&writer->ring, trace_label_marker(data), size, 0);
+		writer_release(writer);
 		return;
 	}
-	unsigned count = shape->value_count;
-	u64 size = sizeof(struct trace_event) + count * sizeof(u64);
-	struct writer *writer = writer_with_room(marker, size);
-
-	if (unlikely(!writer))
-		return;
-	u64 *to = event_begin(writer);
-	for (unsigned i = 0; i < count; i++)
-		STORE(to[i], words[i], RELAXED);
-	event_finish(writer, marker, size);
+	if (writer)
+		writer_release(writer);
+	emit_generally(site, words);
 }
 
 static u64 argument_word(enum argument type, va_list *arguments)
@@ -180,13 +140,12 @@ static u64 argument_word(enum argument type, va_list *arguments)
 /* The format was parsed when the site was registered. It is passed for the compiler's checks. */
 void perch_trace_printf(const struct perch_site *site, const char *format, ...)
 {
-	u32 marker = site_marker(site);
-	const struct shape *shape = &perch_shapes[marker];
+	const struct shape *shape = &perch_shapes[trace_label_marker(site->library_data)];
 	struct payload payload;
 	va_list arguments;
 	u64 word = 0;
 
-	payload.size = payload.count = 0;
+	payload.data_bytes = payload.count = 0;
 	va_start(arguments, format);
 	for (unsigned i = 0; i < shape->value_count; i++) {
 		int precision =
@@ -199,5 +158,5 @@ void perch_trace_printf(const struct perch_site *site, const char *format, ...)
 			payload_add_word(&payload, word);
 	}
 	va_end(arguments);
-	payload_emit(&payload, marker);
+	payload_emit(&payload, site);
 }

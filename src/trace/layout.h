@@ -152,15 +152,24 @@ struct trace_tenant {
 	u32 reserved;
 };
 
+/* A marker's share of a ring. The rest of its size follows from its description. */
+struct trace_usage {
+	u64 events;
+	u64 data_bytes; /* of its text and bytes values, with their padding */
+};
+
 /* The head of a ring, which its sub-buffers follow. Only the ring's one writer stores to it. */
 struct trace_ring {
 	u64 sequence; /* of the sub-buffer being filled, from 1 */
 	u64 dropped;
 	u64 tenant_count;
-	u8 reserved[3048];
+	u64 migrations; /* twice their number; odd while the next two and `by_cpu` change */
+	u64 cpu;
+	struct trace_tally before_cpu; /* what came later is on `cpu`, and not yet in `by_cpu` */
+	u8 reserved[3016];
 	struct trace_tenant tenants[TRACE_TENANTS]; /* the latest ones, circularly */
 	struct trace_tally by_cpu[TRACE_MAX_CPUS];
-	struct trace_tally by_marker[TRACE_MAX_MARKERS];
+	struct trace_usage by_marker[TRACE_MAX_MARKERS];
 };
 
 /* The head of a sub-buffer, which its events follow. */
@@ -227,6 +236,20 @@ static inline struct trace_tally trace_commit_tally(u64 commit)
 static inline struct trace_tally trace_tally_sum(struct trace_tally a, struct trace_tally b)
 {
 	return (struct trace_tally){a.events + b.events, a.bytes + b.bytes};
+}
+
+static inline void trace_tally_store(struct trace_tally *to, struct trace_tally tally)
+{
+	STORE(to->events, tally.events, RELAXED);
+	STORE(to->bytes, tally.bytes, RELAXED);
+}
+
+/* What `later` has more than `earlier`, if anything. */
+static inline struct trace_tally trace_tally_since(struct trace_tally later,
+						   struct trace_tally earlier)
+{
+	return (struct trace_tally){later.events - MIN(later.events, earlier.events),
+				    later.bytes - MIN(later.bytes, earlier.bytes)};
 }
 
 static inline bool trace_subbuf_size_valid(u64 size)

@@ -18,15 +18,21 @@
 
 /* process.c: start-up, the lock, and forks. */
 
+#ifdef __x86_64__
+#define LARGEST_PAGE 4096
+#else
+#define LARGEST_PAGE TRACE_ALIGNMENT
+#endif
+
 /* The kernel zeroes this in a child, so even a fork that runs no handlers is noticed. */
 struct fork_page {
 	bool own_memory; /* the registry and the rings are this process's, not its parent's */
-	pthread_mutex_t lock;
-};
+	pthread_mutex_t lock __attribute__((aligned(128)));
+} __attribute__((aligned(LARGEST_PAGE)));
 
+extern struct fork_page perch_fork_page;
 /* NULL if start-up failed. It never moves, not even in a child, so sites may point into it. */
 extern struct trace_registry *perch_registry;
-extern struct fork_page *perch_fork_page;
 
 struct library_guard {
 	sigset_t signals;
@@ -53,12 +59,18 @@ void perch_storage_mirror(const void *part, size_t size);
 struct shape {
 	u8 channel;
 	u8 value_count;
-	bool fixed_size;
+	bool has_data;		    /* text or bytes */
 	u8 types[TRACE_MAX_VALUES]; /* enum value_type; for a printf marker, enum argument */
 	i16 precisions[TRACE_MAX_VALUES];
 };
 
 extern struct shape perch_shapes[TRACE_MAX_MARKERS];
+
+/*
+ * A site's `library_data` spares the fast path a look at the shape. Its upper half is that of its
+ * events' labels, without the size of any data. Its lowest byte is the channel.
+ */
+#define SITE_HAS_DATA (1 << 8)
 
 /* These need the lock. The first fills a child's registry from the one that it inherited. */
 void perch_markers_inherit(struct trace_registry *registry);
@@ -71,13 +83,15 @@ void perch_markers_mirror(void);
  * a signal handler finds them all busy.
  */
 struct writer {
-	struct writer *next; /* of this thread, in this bucket */
-	u32 epoch;	     /* when it last saw that its trace runs; 0 without a ring */
-	u32 tid;	     /* 0 while it has no thread */
 	u8 channel;
 	bool busy;
+	u32 epoch;	    /* when it last saw that its trace runs; 0 without a ring */
+	u32 tid;	    /* 0 while it has no thread */
+	u32 label;	    /* the lower half of its events' labels */
+	const u32 *cpu_now; /* where the kernel tells the thread its CPU */
 	struct ring_writer ring;
 	struct event_clock clock;
+	struct writer *next; /* of this thread, in this bucket */
 	u32 trace, switches;
 } __attribute__((aligned(128)));
 
@@ -110,9 +124,18 @@ static inline void writer_release(struct writer *writer)
 	STORE(writer->busy, false, RELEASE);
 }
 
+/* Whether nothing has changed since the writer's last event, and this one fits. */
+static inline bool writer_ready(const struct writer *writer, u64 size)
+{
+	return likely(writer->epoch == LOAD(perch_registry->header.epoch, RELAXED)) &&
+	       likely(perch_fork_page.own_memory) &&
+	       likely(writer->ring.cpu == LOAD(*writer->cpu_now, RELAXED)) &&
+	       likely(ring_has_room(&writer->ring, size));
+}
+
 /*
- * For when writer_take() gave NULL, a writer that is out of date or one without room. Gives a busy
- * writer with room for the event, or NULL after counting the event as dropped.
+ * For when writer_take() gave NULL or a writer that is not ready. Gives a busy writer with room for
+ * the event, or NULL if the event was dropped and counted, or the trace has stopped.
  */
 struct writer *perch_writer_prepare(struct writer *writer, u32 marker, u64 size);
 /* In a child, lets go of the parent's rings. Needs the lock. */

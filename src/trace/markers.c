@@ -43,12 +43,11 @@ static void shape_from_format(struct shape *shape, struct slice format)
 
 static void shape_from_fields(struct shape *shape, struct slice fields)
 {
-	shape->fixed_size = true;
 	while (fields.length && shape->value_count < TRACE_MAX_VALUES) {
 		char type = slice_split(&fields, ' ').text[0];
 
 		shape_add(shape, type, AMOUNT_ABSENT);
-		shape->fixed_size &= type != VALUE_TEXT && type != VALUE_BYTES;
+		shape->has_data |= type == VALUE_TEXT || type == VALUE_BYTES;
 	}
 }
 
@@ -106,23 +105,36 @@ static int marker_add(struct slice text)
 	return marker;
 }
 
-static const char *gate_for(const char *description)
+static int marker_find_or_add(struct slice text)
 {
-	struct slice text = slice_of(description);
 	u16 *entry;
 
 	for (u64 hash = hash_bytes(text.text, text.length, 0);
 	     *(entry = &by_hash[hash % ARRAY_SIZE(by_hash)]); hash++)
 		if (slice_equal(descriptions[*entry - 1], text))
-			return &perch_registry->gates[*entry - 1];
+			return *entry - 1;
 
 	int marker = marker_add(text);
-	if (marker == NO_ROOM) {
+	if (marker == NO_ROOM)
 		__atomic_fetch_add(&perch_registry->header.refused_markers, 1, __ATOMIC_RELAXED);
-		return "";
+	else
+		*entry = marker + 1;
+	return marker;
+}
+
+/* A site that has no place in the registry gets a gate that is always closed. */
+static void site_register(struct perch_site *site, bool usable)
+{
+	int marker = usable ? marker_find_or_add(slice_of(site->description)) : NO_ROOM;
+
+	if (marker != NO_ROOM) {
+		const struct shape *shape = &perch_shapes[marker];
+		u64 size = sizeof(struct trace_event) + shape->value_count * sizeof(u64);
+
+		site->library_data = trace_label(size, marker, 0, 0) |
+				     (shape->has_data ? SITE_HAS_DATA : 0) | shape->channel;
 	}
-	*entry = marker + 1;
-	return &perch_registry->gates[marker];
+	STORE(site->gate, marker == NO_ROOM ? "" : &perch_registry->gates[marker], RELEASE);
 }
 
 static bool site_registered(const struct perch_site *site)
@@ -143,8 +155,7 @@ void perch_trace_register(struct perch_site *const *first, struct perch_site *co
 
 	for (; first != end; first++)
 		if (!site_registered(*first))
-			STORE((*first)->gate, usable ? gate_for((*first)->description) : "",
-			      RELEASE);
+			site_register(*first, usable);
 	if (usable)
 		perch_markers_mirror();
 	perch_leave(&guard);

@@ -7,7 +7,7 @@
 #include "trace/rendezvous.h"
 
 struct trace_registry *perch_registry;
-struct fork_page *perch_fork_page;
+struct fork_page perch_fork_page;
 
 /* The socket's name is public, so the listener must be a user who may read this process anyway. */
 static bool send_memory_to(u64 address)
@@ -139,7 +139,7 @@ static void separate_from_parent(void)
 	else /* Zeros close every gate. */
 		(void)mmap(perch_registry, sizeof *own, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-	perch_fork_page->own_memory = true;
+	perch_fork_page.own_memory = true;
 }
 
 static void after_fork_in_child(void)
@@ -147,22 +147,19 @@ static void after_fork_in_child(void)
 	struct library_guard guard;
 
 	/* Kernels without MADV_WIPEONFORK leave this to us. */
-	memset(perch_fork_page, 0, sizeof *perch_fork_page);
+	memset(&perch_fork_page, 0, sizeof perch_fork_page);
 	perch_enter(&guard);
 	perch_leave(&guard);
 }
 
 static void start_up(void)
 {
-	void *page = mmap(NULL, sizeof *perch_fork_page, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	struct trace_registry *registry = page == MAP_FAILED ? NULL : perch_storage_create();
+	struct trace_registry *registry = perch_storage_create();
 
 	if (!registry)
 		return;
-	madvise(page, sizeof *perch_fork_page, MADV_WIPEONFORK);
-	perch_fork_page = page;
-	perch_fork_page->own_memory = true;
+	madvise(&perch_fork_page, sizeof perch_fork_page, MADV_WIPEONFORK);
+	perch_fork_page.own_memory = true;
 	configure_from_environment(registry);
 	STORE(perch_registry, registry, RELEASE);
 	pthread_atfork(NULL, NULL, after_fork_in_child);
@@ -180,8 +177,8 @@ bool perch_enter(struct library_guard *guard)
 	pthread_once(&once, start_up);
 	if (!perch_registry)
 		return false;
-	pthread_mutex_lock(&perch_fork_page->lock);
-	if (!perch_fork_page->own_memory)
+	pthread_mutex_lock(&perch_fork_page.lock);
+	if (!perch_fork_page.own_memory)
 		separate_from_parent();
 	return true;
 }
@@ -189,7 +186,7 @@ bool perch_enter(struct library_guard *guard)
 void perch_leave(const struct library_guard *guard)
 {
 	if (perch_registry)
-		pthread_mutex_unlock(&perch_fork_page->lock);
+		pthread_mutex_unlock(&perch_fork_page.lock);
 	pthread_setcancelstate(guard->cancel_state, NULL);
 	pthread_sigmask(SIG_SETMASK, &guard->signals, NULL);
 	errno = guard->saved_errno;

@@ -10,10 +10,10 @@
 #include "trace/layout.h"
 
 struct ring_writer {
-	u64 *next;
-	u64 room; /* in bytes */
 	u64 commit;
 	struct trace_subbuf *subbuf;
+	u32 capacity; /* of the sub-buffer, in bytes of events; 0 once it is closed */
+	u32 cpu;
 	struct trace_ring *ring;
 	const struct trace_slot *slot;
 	u32 subbuf_size, subbuf_count;
@@ -35,15 +35,13 @@ static inline void ring_open_subbuf(struct ring_writer *writer)
 	writer->before = ring_written(writer);
 	writer->commit = 0;
 	writer->subbuf = subbuf;
-	writer->next = (u64 *)(subbuf + 1);
-	writer->room = writer->subbuf_size - sizeof *subbuf;
+	writer->capacity = writer->subbuf_size - sizeof *subbuf;
 
 	/* Whoever sees any of the new contents must also see that the old ones are gone. */
 	STORE(subbuf->sequence, 0, RELAXED);
 	__atomic_thread_fence(__ATOMIC_RELEASE);
 	STORE(subbuf->commit, 0, RELAXED);
-	STORE(subbuf->before.events, writer->before.events, RELAXED);
-	STORE(subbuf->before.bytes, writer->before.bytes, RELAXED);
+	trace_tally_store(&subbuf->before, writer->before);
 	STORE(subbuf->dropped_before, writer->dropped, RELAXED);
 	STORE(subbuf->sequence, writer->sequence, RELEASE);
 	STORE(writer->ring->sequence, writer->sequence, RELEASE);
@@ -67,10 +65,15 @@ static inline void ring_writer_init(struct ring_writer *writer, struct trace_rin
 static inline void ring_close_subbuf(struct ring_writer *writer)
 {
 	if (writer->commit)
-		writer->room = 0;
+		writer->capacity = 0;
 }
 
-/* For an event that does not fit in `room`. If it must be dropped, counts it and gives false. */
+static inline bool ring_has_room(const struct ring_writer *writer, u64 size)
+{
+	return (u32)writer->commit + size <= writer->capacity;
+}
+
+/* For an event that has no room. If it must be dropped, counts it and gives false. */
 static inline bool ring_make_room(struct ring_writer *writer, u64 size, bool overwrite)
 {
 	if (size <= writer->subbuf_size - sizeof(struct trace_subbuf)) {
@@ -87,17 +90,43 @@ static inline bool ring_make_room(struct ring_writer *writer, u64 size, bool ove
 	return false;
 }
 
-/* Starts an event that fits. The caller stores its words from the address given. */
-static inline u64 *ring_begin(struct ring_writer *writer)
+/* Settling a CPU's share only on leaving it keeps that counter off the fast path. */
+static inline void ring_migrate(struct ring_writer *writer, u32 cpu)
 {
-	STORE(writer->subbuf->commit, writer->commit | TRACE_WRITING, RELEASE);
-	return writer->next;
+	struct trace_ring *ring = writer->ring;
+	struct trace_tally *left = &ring->by_cpu[writer->cpu], written = ring_written(writer);
+	u64 migrations = ring->migrations;
+
+	STORE(ring->migrations, migrations + 1, RELAXED);
+	__atomic_thread_fence(__ATOMIC_RELEASE);
+	trace_tally_store(left,
+			  trace_tally_sum(*left, trace_tally_since(written, ring->before_cpu)));
+	trace_tally_store(&ring->before_cpu, written);
+	STORE(ring->cpu, cpu, RELAXED);
+	STORE(ring->migrations, migrations + 2, RELEASE);
+	writer->cpu = cpu;
 }
 
-static inline void ring_commit(struct ring_writer *writer, u64 size)
+/* Starts an event that has room. The caller stores its values from the address given. */
+static inline u64 *ring_begin(const struct ring_writer *writer, u64 time, u64 label)
 {
-	writer->next += size / sizeof(u64);
-	writer->room -= size;
-	writer->commit += UINT64_C(1) << 32 | size;
+	struct trace_subbuf *subbuf = writer->subbuf;
+	u64 commit = writer->commit;
+	struct trace_event *event = (struct trace_event *)((char *)(subbuf + 1) + (u32)commit);
+
+	STORE(subbuf->commit, commit | TRACE_WRITING, RELEASE);
+	STORE(event->time, time, RELAXED);
+	STORE(event->label, label, RELAXED);
+	return (u64 *)(event + 1);
+}
+
+static inline void ring_commit(struct ring_writer *writer, u32 marker, u64 size, u64 data_bytes)
+{
+	struct trace_usage *usage = &writer->ring->by_marker[marker];
+
+	writer->commit += (UINT64_C(1) << 32) + size;
 	STORE(writer->subbuf->commit, writer->commit, RELEASE);
+	STORE(usage->events, usage->events + 1, RELAXED);
+	if (data_bytes)
+		STORE(usage->data_bytes, usage->data_bytes + data_bytes, RELAXED);
 }

@@ -4,8 +4,12 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#if __has_include(<sys/rseq.h>)
+#include <sys/rseq.h>
+#endif
 
 #include "trace/library.h"
 
@@ -41,6 +45,19 @@ static bool ticks_trusted(void)
 		verdict = tsc && clock_ticks() ? TRUSTED : DISTRUSTED;
 	}
 	return verdict == TRUSTED;
+}
+
+/* Without restartable sequences, a number that is no CPU's makes every event ask. */
+static const u32 *thread_cpu_word(void)
+{
+	static const u32 unknown = UINT32_MAX;
+
+#ifdef RSEQ_SIG
+	if (__rseq_size)
+		return &((struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset))
+				->cpu_id;
+#endif
+	return &unknown;
 }
 
 static u64 writer_mapping_size(const struct writer *writer)
@@ -148,6 +165,7 @@ static struct writer *writers_claim(u8 channel, u32 trace)
 	writer->tid = gettid();
 	writer->channel = channel;
 	writer->busy = true;
+	writer->cpu_now = thread_cpu_word();
 	if (writer->trace == trace)
 		writer_move_in(writer);
 	while (*bucket)
@@ -187,7 +205,7 @@ static bool writer_prepare(struct writer **held, u32 marker, u64 size)
 
 	if (LOAD(header->state, ACQUIRE) != TRACE_RUNNING)
 		return false;
-	bool equipped = *held && perch_fork_page->own_memory && (*held)->ring.ring &&
+	bool equipped = *held && perch_fork_page.own_memory && (*held)->ring.ring &&
 			(*held)->trace == LOAD(header->trace, RELAXED);
 	if (!equipped && !writer_equip(held, channel)) {
 		__atomic_fetch_add(&perch_registry->markers[marker].unplaced, 1, __ATOMIC_RELAXED);
@@ -195,12 +213,16 @@ static bool writer_prepare(struct writer **held, u32 marker, u64 size)
 	}
 
 	struct writer *writer = *held;
-	u32 switches = LOAD(header->switches, RELAXED);
+	u32 switches = LOAD(header->switches, RELAXED), cpu = (u32)sched_getcpu() % TRACE_MAX_CPUS;
+
 	if (writer->switches != switches)
 		ring_close_subbuf(&writer->ring);
+	if (writer->ring.cpu != cpu)
+		ring_migrate(&writer->ring, cpu);
 	writer->switches = switches;
 	writer->epoch = epoch;
-	return size <= writer->ring.room ||
+	writer->label = trace_label(0, 0, cpu, writer->tid);
+	return ring_has_room(&writer->ring, size) ||
 	       ring_make_room(&writer->ring, size,
 			      trace_buffering_of(perch_registry, channel).mode ==
 				      TRACE_MODE_OVERWRITE);
