@@ -15,6 +15,7 @@
 #define TRACE_VERSION 1
 #define TRACE_MEMORY_NAME "perch-trace"
 #define TRACE_FILE_SUFFIX ".markers"
+#define TRACE_RULES_VARIABLE "PERCH_MARKERS"
 /* "ADDRESS KEY GLOBS": the recorder that a program hands its memory to when it starts. */
 #define TRACE_RECORDER_VARIABLE "PERCH_RECORDER"
 

@@ -101,7 +101,7 @@ static void configure_from_environment(struct trace_registry *registry)
 	header->recorder.address = strtoull(variable_text(TRACE_RECORDER_VARIABLE), &rest, 16);
 	header->recorder.key = strtoull(rest, &rest, 16);
 
-	append_text(registry->rules[0], TRACE_RULES_SIZE, ",", variable_text("PERCH_MARKERS"));
+	append_text(registry->rules[0], TRACE_RULES_SIZE, ",", variable_text(TRACE_RULES_VARIABLE));
 	size_t own_rules = strlen(registry->rules[0]);
 	if (header->recorder.address)
 		append_text(registry->rules[0], TRACE_RULES_SIZE, ",", rest + (*rest == ' '));

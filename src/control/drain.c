@@ -1,0 +1,268 @@
+#include "control/drain.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+#include "base/clock.h"
+#include "control/settings.h"
+#include "trace/rendezvous.h"
+
+enum {
+	POLLS_BETWEEN_CHECKS = 16, /* for processes that have ended */
+	MAX_CALLERS = 256,
+};
+
+struct member {
+	struct translation translation;
+	struct saved_settings saved;
+	size_t declared_markers;
+	u32 declared_epoch;
+	u64 unplaced;
+};
+
+struct drain {
+	struct translator *translator;
+	const struct notes *notes;
+	struct trace_recorder identity;
+	int listener;
+	VEC(int) callers; /* connected, with their memory still to come */
+	VEC(struct member *) members;
+	struct saved_settings inherited; /* what a caller would have had without us */
+	size_t program_count, poll_count;
+	const char *globs;
+	struct buffer invitation;
+	u64 room[RING_CHUNK_SIZE / sizeof(u64)];
+};
+
+static struct error *listen_for_programs(struct drain *drain)
+{
+	struct sockaddr_un name;
+
+	if (getrandom(&drain->identity, sizeof drain->identity, 0) != sizeof drain->identity)
+		return error_errno(errno, "cannot get random numbers");
+	drain->identity.address |= 1;
+	socklen_t size = trace_socket_name(drain->identity.address, &name);
+
+	drain->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (drain->listener < 0 || bind(drain->listener, (struct sockaddr *)&name, size) != 0 ||
+	    listen(drain->listener, SOMAXCONN) != 0)
+		return error_errno(errno, "cannot make the socket that programs send their markers to");
+	buffer_printf(&drain->invitation, TRACE_RECORDER_VARIABLE "=%" PRIx64 " %" PRIx64 " ",
+		      drain->identity.address, drain->identity.key);
+	size_t globs_start = drain->invitation.size;
+
+	buffer_add(&drain->invitation, drain->globs, strlen(drain->globs) + 1);
+	TRY(buffer_check(&drain->invitation));
+	drain->globs = drain->invitation.data + globs_start;
+	return NULL;
+}
+
+struct error *drain_create(const char *globs, struct translator *translator, const struct notes *notes,
+			   struct drain **result)
+{
+	AUTO_DESTROY(drain) struct drain *drain = calloc(1, sizeof *drain);
+	const char *own_globs = getenv(TRACE_RULES_VARIABLE);
+
+	TRY_ALLOC(drain);
+	drain->translator = translator;
+	drain->notes = notes;
+	drain->globs = globs;
+	drain->listener = -1;
+	if (own_globs && *own_globs) {
+		drain->inherited.state = TRACE_RUNNING;
+		snprintf(drain->inherited.rules, sizeof drain->inherited.rules, "%s", own_globs);
+	}
+	TRY(listen_for_programs(drain));
+	*result = TAKE(drain);
+	return NULL;
+}
+
+static void member_destroy(const struct drain *drain, struct member *member)
+{
+	struct region *region = member->translation.region;
+
+	region_warn(region, drain->notes);
+	if (region_alive(region))
+		note_error(drain->notes, region_end_recording(region, &member->saved));
+	region_destroy(region);
+	translation_deinit(&member->translation);
+	free(member);
+}
+
+void drain_destroy(struct drain *drain)
+{
+	close_pointee(&drain->listener);
+	vec_for_each (caller, &drain->callers)
+		close(*caller);
+	vec_for_each (member, &drain->members)
+		member_destroy(drain, *member);
+	vec_deinit(&drain->callers);
+	vec_deinit(&drain->members);
+	buffer_deinit(&drain->invitation);
+	free(drain);
+}
+
+const char *drain_invitation(const struct drain *drain)
+{
+	return drain->invitation.data;
+}
+
+size_t drain_program_count(const struct drain *drain)
+{
+	return drain->program_count;
+}
+
+/* On success the drain owns the region. `running` says that it does not know of us yet. */
+static struct error *add_member(struct drain *drain, struct region *region, bool running)
+{
+	AUTO_FREE struct member *member = calloc(1, sizeof *member);
+
+	TRY_ALLOC(member && vec_reserve(&drain->members, 1));
+	if (running) {
+		member->unplaced = region_unplaced(region);
+		TRY(region_begin_recording(region, drain->identity, drain->globs, &drain->inherited));
+	} else if (!trace_lock_take(region->fd, TRACE_LOCK_RECORDER)) {
+		return error_new("the markers of process %d are already being recorded", region->pid);
+	}
+	member->saved = drain->inherited;
+	member->translation.region = region;
+	drain->members.items[drain->members.count++] = TAKE(member);
+	drain->program_count++;
+	return NULL;
+}
+
+struct error *drain_attach(struct drain *drain, i32 pid)
+{
+	AUTO(tracee_deinit) struct tracee tracee = {0};
+
+	TRY(tracee_open(pid, &tracee));
+	for (; tracee.regions.count; tracee.regions.count--)
+		TRY(add_member(drain, vec_last(&tracee.regions), true));
+	return NULL;
+}
+
+/* Anyone can connect, so memory counts only if it holds our key. */
+static struct error *admit(struct drain *drain, int caller, int memory)
+{
+	AUTO_DESTROY(region) struct region *region = NULL;
+	struct ucred peer;
+	socklen_t size = sizeof peer;
+	char path[64];
+
+	if (getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+		return error_errno(errno, "cannot tell who sent marker memory");
+	snprintf(path, sizeof path, "/proc/self/fd/%d", memory);
+	TRY(error_wrap(region_open_memory(path, peer.pid, &region), "cannot record the markers of process %d", peer.pid));
+	if (!region || LOAD(region->registry->header.recorder.key, RELAXED) != drain->identity.key)
+		return NULL;
+	TRY(add_member(drain, region, false));
+	region = NULL;
+	return NULL;
+}
+
+/* False while the caller has yet to speak. */
+static bool hear_caller(struct drain *drain, int caller)
+{
+	struct trace_parcel parcel;
+	AUTO_CLOSE int memory = -1;
+
+	trace_parcel_init(&parcel);
+	if (recvmsg(caller, &parcel.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
+		return errno != EAGAIN;
+
+	const struct cmsghdr *rights = CMSG_FIRSTHDR(&parcel.message);
+	if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof memory)) {
+		memcpy(&memory, CMSG_DATA(rights), sizeof memory);
+		note_error(drain->notes, admit(drain, caller, memory));
+	} else if (parcel.message.msg_flags & MSG_CTRUNC) {
+		note_warning(drain->notes, "out of descriptors, so a process's markers are not recorded; raise ulimit -n");
+	}
+	return true;
+}
+
+static struct error *take_calls(struct drain *drain)
+{
+	size_t waiting = 0;
+
+	vec_for_each (caller, &drain->callers) {
+		/* Callers that stay silent must not keep the others out. */
+		if (hear_caller(drain, *caller) || (drain->callers.count == MAX_CALLERS && !waiting))
+			close(*caller);
+		else
+			drain->callers.items[waiting++] = *caller;
+	}
+	drain->callers.count = waiting;
+
+	for (int calls = 0; calls < SOMAXCONN && drain->callers.count < MAX_CALLERS; calls++) {
+		AUTO_CLOSE int caller = accept4(drain->listener, NULL, NULL, SOCK_CLOEXEC);
+
+		if (caller < 0)
+			break;
+		if (!hear_caller(drain, caller)) {
+			TRY_ALLOC(vec_push(&drain->callers, caller));
+			caller = -1;
+		}
+	}
+	return NULL;
+}
+
+static struct error *drain_ring(struct drain *drain, struct member *member, struct region_ring *ring,
+				struct buffer *records)
+{
+	struct trace_slot *slot = &member->translation.region->registry->slots[ring->slot];
+	struct ring_view view;
+	struct ring_chunk chunk;
+
+	if (!ring_look(&ring->reader, &view))
+		return NULL;
+	drain->translator->latest = monotonic_ns();
+	while (ring_next(&ring->reader, &view, drain->room, &chunk)) {
+		ring_release(&ring->reader, slot);
+		TRY(translator_add_chunk(drain->translator, &member->translation, ring, &chunk, records));
+	}
+	ring_release(&ring->reader, slot);
+	return NULL;
+}
+
+static struct error *drain_member(struct drain *drain, struct member *member, struct buffer *records)
+{
+	struct region *region = member->translation.region;
+	u32 epoch = LOAD(region->registry->header.epoch, ACQUIRE);
+
+	TRY(region_refresh(region));
+	if (member->declared_epoch != epoch || member->declared_markers != region->markers.count)
+		TRY(translator_declare_enabled(drain->translator, &member->translation));
+	member->declared_epoch = epoch;
+	member->declared_markers = region->markers.count;
+
+	vec_for_each (ring, &region->rings)
+		TRY(drain_ring(drain, member, ring, records));
+
+	u64 unplaced = region_unplaced(region);
+	translator_add_lost(drain->translator, region, unplaced - MIN(unplaced, member->unplaced), records);
+	member->unplaced = unplaced;
+	return NULL;
+}
+
+struct error *drain_poll(struct drain *drain, struct buffer *records)
+{
+	bool check = ++drain->poll_count % POLLS_BETWEEN_CHECKS == 0;
+
+	drain->translator->latest = monotonic_ns();
+	TRY(take_calls(drain));
+	for (size_t i = 0; i < drain->members.count;) {
+		struct member *member = drain->members.items[i];
+		bool ended = check && !region_alive(member->translation.region);
+
+		TRY(drain_member(drain, member, records));
+		if (ended) {
+			member_destroy(drain, member);
+			drain->members.items[i] = drain->members.items[--drain->members.count];
+		} else {
+			i++;
+		}
+	}
+	return NULL;
+}
