@@ -97,8 +97,9 @@ static struct error *parse_mode_value(const char *value, struct buffering_reques
 	return NULL;
 }
 
-static struct error *parse_requests(struct control *control, const char *flag, const text_list *words,
-				    struct error *(*parse)(const char *, struct buffering_request *))
+static struct error *
+parse_requests(struct control *control, const char *flag, const text_list *words,
+	       struct error *(*parse)(const char *, struct buffering_request *))
 {
 	vec_for_each (word, words) {
 		const char *slash = strpbrk(*word, "/=");
@@ -123,7 +124,8 @@ static void add_listed(struct buffer *out, const struct tracee *tracee)
 	vec_for_each (region, &tracee->regions)
 		markers += (*region)->markers.count;
 	buffer_printf(out, "%-8d %-10s %7zu  ", tracee->pid,
-		      region_recorded(first) ? "recording" : trace_state_name(tracee_state(tracee)), markers);
+		      region_recorded(first) ? "recording" : trace_state_name(tracee_state(tracee)),
+		      markers);
 	escape_terminal(out, first->name);
 	if (own_pid != tracee->pid)
 		buffer_printf(out, " (PID %d in its container)", own_pid);
@@ -161,7 +163,8 @@ static struct error *apply_changes(const struct control *control, const struct t
 	if (settings->create)
 		TRY(tracee_step(tracee, STEP_CREATE));
 	vec_for_each (request, &control->requests)
-		TRY(tracee_set_buffering(tracee, request->channel, request->size, request->count, request->mode));
+		TRY(tracee_set_buffering(tracee, request->channel, request->size, request->count,
+					 request->mode));
 	if (settings->set_path)
 		TRY(tracee_set_buffer_path(tracee, settings->set_path));
 	vec_for_each (globs, &settings->enable)
@@ -173,7 +176,8 @@ static struct error *apply_changes(const struct control *control, const struct t
 	if (settings->start)
 		TRY(tracee_step(tracee, STEP_START));
 	if (settings->start && !trace_rules(tracee->regions.items[0]->registry).length)
-		note_info(&console, "process %d has no marker enabled yet: add --enable-marker '*'", tracee->pid);
+		note_info(&console, "process %d has no marker enabled yet: add --enable-marker '*'",
+			  tracee->pid);
 	return settings->force_switch ? tracee_force_switch(tracee) : NULL;
 }
 
@@ -213,7 +217,8 @@ static struct error *answer_questions(struct control *control, const struct trac
 	}
 	if (settings->get_mode) {
 		TRY(tracee_get_buffering(tracee, settings->get_mode, &buffering));
-		buffer_printf(answer_line(&answer), "%s\n", mode_names[buffering.mode - TRACE_MODE_DISCARD]);
+		buffer_printf(answer_line(&answer), "%s\n",
+			      mode_names[buffering.mode - TRACE_MODE_DISCARD]);
 	}
 	if (settings->get_path) {
 		AUTO(buffer_deinit) struct buffer path = {0};
@@ -232,7 +237,8 @@ struct watched {
 	bool over;
 };
 
-static struct error *show_stats(struct control *control, const struct tracee *tracee, struct watched *last)
+static struct error *show_stats(struct control *control, const struct tracee *tracee,
+				struct watched *last)
 {
 	const struct settings *settings = control->settings;
 	AUTO(stats_deinit) struct stats stats = {0};
@@ -267,7 +273,8 @@ static struct error *watch_stats(struct control *control)
 			if (watched[i].over)
 				continue;
 			bool alive = tracee_alive(&control->tracees.items[i]);
-			struct error *error = show_stats(control, &control->tracees.items[i], &watched[i]);
+			struct error *error =
+				show_stats(control, &control->tracees.items[i], &watched[i]);
 
 			watched[i].over = error || !alive || !interval;
 			report_failure(control, error);
@@ -277,7 +284,9 @@ static struct error *watch_stats(struct control *control)
 			}
 		}
 		if (left)
-			nanosleep(&(struct timespec){interval / NS_PER_SECOND, interval % NS_PER_SECOND}, NULL);
+			nanosleep(&(struct timespec){interval / NS_PER_SECOND,
+						     interval % NS_PER_SECOND},
+				  NULL);
 	}
 	return NULL;
 }
@@ -291,7 +300,8 @@ static struct error *save_snapshot(const struct control *control)
 	note_info(&console, "saved %" PRIu64 " events to %s", totals.events, path);
 	if (totals.lost)
 		note_warning(&console,
-			     "%" PRIu64 " more were dropped, or overwritten while they were copied; larger buffers or --stop-trace avoid that",
+			     "%" PRIu64 " more were dropped, or overwritten while they were "
+					"copied; larger buffers or --stop-trace avoid that",
 			     totals.lost);
 	return NULL;
 }
@@ -301,8 +311,9 @@ static struct error *open_word(struct control *control, const char *word)
 	u64 pid;
 
 	if (word[strspn(word, "0123456789")])
-		return error_hint(tracees_add_files(&control->tracees, word),
-				  "name a PID, a buffer file, or the folder that was the buffer path");
+		return error_hint(
+			tracees_add_files(&control->tracees, word),
+			"name a PID, a buffer file, or the folder that was the buffer path");
 	TRY(parse_u64(word, &pid));
 	if (pid > INT32_MAX)
 		return error_new("%s is too large for a PID", word);
@@ -317,11 +328,12 @@ static bool wants_stats(const struct settings *settings)
 static struct error *check_usage(const struct settings *settings, size_t word_count)
 {
 	bool changes = settings->enable.count || settings->disable.count || settings->create ||
-		       settings->allocate || settings->start || settings->stop || settings->destroy ||
-		       settings->force_switch || settings->set_size.count || settings->set_count.count ||
-		       settings->set_mode.count || settings->set_path;
+		       settings->allocate || settings->start || settings->stop ||
+		       settings->destroy || settings->force_switch || settings->set_size.count ||
+		       settings->set_count.count || settings->set_mode.count || settings->set_path;
 	bool questions = settings->list_markers || settings->get_size || settings->get_count ||
-			 settings->get_mode || settings->get_path || wants_stats(settings) || settings->snapshot;
+			 settings->get_mode || settings->get_path || wants_stats(settings) ||
+			 settings->snapshot;
 
 	if ((settings->per || settings->json) && !wants_stats(settings))
 		return error_new("--per and --json go with --show-stats");
@@ -331,16 +343,19 @@ static struct error *check_usage(const struct settings *settings, size_t word_co
 		return error_hint(error_new("--destroy-trace would leave nothing for --snapshot"),
 				  "take the snapshot first, in a command of its own");
 	if (!changes && !questions && !settings->list)
-		return error_hint(error_new("nothing to do"), "see perch ctl --help, or start with perch ctl --list");
+		return error_hint(error_new("nothing to do"),
+				  "see perch ctl --help, or start with perch ctl --list");
 	if ((changes || questions) && !word_count)
-		return error_hint(error_new("no process is named"), "perch ctl --list shows those that can be traced");
+		return error_hint(error_new("no process is named"),
+				  "perch ctl --list shows those that can be traced");
 	return NULL;
 }
 
 static struct error *run(struct invocation *call)
 {
 	const struct settings *settings = call->settings;
-	AUTO(control_deinit) struct control control = {.settings = settings, .status = &call->status};
+	AUTO(control_deinit)
+	struct control control = {.settings = settings, .status = &call->status};
 
 	TRY(check_usage(settings, call->word_count));
 	TRY(parse_requests(&control, "--set-subbuf-size", &settings->set_size, parse_size_value));
@@ -371,7 +386,8 @@ static struct error *run(struct invocation *call)
 static const struct option marker_options[] = {
 	{0, "list", FLAG(list), "List the processes that can be traced"},
 	{0, "list-markers", FLAG(list_markers), "List markers, with their states and formats"},
-	{0, "enable-marker", "GLOBS", TEXTS(enable), "Enable CHANNEL/NAME, also in libraries loaded later"},
+	{0, "enable-marker", "GLOBS", TEXTS(enable),
+	 "Enable CHANNEL/NAME, also in libraries loaded later"},
 	{0, "disable-marker", "GLOBS", TEXTS(disable), "Disable markers likewise"},
 	{0},
 };
@@ -382,27 +398,33 @@ static const struct option trace_options[] = {
 	{0, "start-trace", FLAG(start), "Start writing events, after those two steps if need be"},
 	{0, "stop-trace", FLAG(stop), "Stop writing, and keep the events"},
 	{0, "destroy-trace", FLAG(destroy), "Free the buffers, with their events and counts"},
-	{0, "force-switch", FLAG(force_switch), "Hand partly filled sub-buffers over to the recorder"},
+	{0, "force-switch", FLAG(force_switch),
+	 "Hand partly filled sub-buffers over to the recorder"},
 	{0},
 };
 
 static const struct option buffer_options[] = {
 	{0, "get-subbuf-size", "CHANNEL", TEXT(get_size), "Print the size of a sub-buffer"},
-	{0, "set-subbuf-size", "CHANNEL/SIZE", TEXTS(set_size), "Set it: a power of two from 4K to 64M"},
+	{0, "set-subbuf-size", "CHANNEL/SIZE", TEXTS(set_size),
+	 "Set it: a power of two from 4K to 64M"},
 	{0, "get-subbuf-num", "CHANNEL", TEXT(get_count), "Print how many each thread has"},
 	{0, "set-subbuf-num", "CHANNEL/N", TEXTS(set_count), "Set that: 2 to 1024"},
 	{0, "get-mode", "CHANNEL", TEXT(get_mode), "Print what a full ring does"},
 	{0, "set-mode", "CHANNEL/MODE", TEXTS(set_mode), "Set that: discard or overwrite"},
 	{0, "get-buffer-path", FLAG(get_path), "Print the folder for buffers that outlast a crash"},
-	{0, "set-buffer-path", "FOLDER", TEXT(set_path), "Set it; '' keeps buffers in memory alone"},
+	{0, "set-buffer-path", "FOLDER", TEXT(set_path),
+	 "Set it; '' keeps buffers in memory alone"},
 	{0},
 };
 
 static const struct option result_options[] = {
-	{0, "show-stats", FLAG(show_stats), "Print events=N size=BYTES, then drops and buffer fill"},
-	{0, "per", "KEY", OPTION_CUSTOM(parse_key, struct settings, per), "Also for each channel, cpu, marker or thread"},
+	{0, "show-stats", FLAG(show_stats),
+	 "Print events=N size=BYTES, then drops and buffer fill"},
+	{0, "per", "KEY", OPTION_CUSTOM(parse_key, struct settings, per),
+	 "Also for each channel, cpu, marker or thread"},
 	{0, "json", FLAG(json), "As one JSON object for each process"},
-	{0, "watch", "[=SECONDS]", OPTION_CUSTOM(parse_watch, struct settings, watch_ns), "Again every second, with rates, until the processes end"},
+	{0, "watch", "[=SECONDS]", OPTION_CUSTOM(parse_watch, struct settings, watch_ns),
+	 "Again every second, with rates, until the processes end"},
 	{0, "snapshot", FLAG(snapshot), "Save what the rings hold as a recording"},
 	{'o', "output", "FILE", TEXT(output), "Where to (default: perf.data)"},
 	{0},
@@ -412,18 +434,27 @@ COMMAND(ctl) = {
 	.name = "ctl",
 	.summary = "Control, count and save the markers of running programs",
 	.usage = "OPTIONS PID...",
-	.description =
-		"Works on programs that use perch/trace.h, without pausing them. Markers write events\n"
-		"while they are enabled and the trace runs. Unless perch record is attached, full rings\n"
-		"overwrite their oldest events. After a crash, name the buffer path in place of a PID.",
-	.examples = (const struct example[]){
-		{"perch ctl --list", "Find the programs that have markers."},
-		{"perch ctl --enable-marker 'net/*' --start-trace 1234", "Start a flight recorder."},
-		{"perch ctl --show-stats --per marker --watch 1234", "Watch each marker's rate."},
-		{"perch ctl --snapshot -o slow.data 1234", "Save the latest events, for perch script."},
-		{0}},
-	.groups = (const struct option_group[]){{"Markers", marker_options}, {"The trace", trace_options},
-		{"Buffers", buffer_options}, {"Results", result_options}, {0}},
+	.description = "Works on programs that use perch/trace.h, without pausing them. Markers "
+		       "write events\n"
+		       "while they are enabled and the trace runs. Unless perch record is "
+		       "attached, full rings\n"
+		       "overwrite their oldest events. After a crash, name the buffer path in "
+		       "place of a PID.",
+	.examples =
+		(const struct example[]){
+			{"perch ctl --list", "Find the programs that have markers."},
+			{"perch ctl --enable-marker 'net/*' --start-trace 1234",
+			 "Start a flight recorder."},
+			{"perch ctl --show-stats --per marker --watch 1234",
+			 "Watch each marker's rate."},
+			{"perch ctl --snapshot -o slow.data 1234",
+			 "Save the latest events, for perch script."},
+			{0}},
+	.groups = (const struct option_group[]){{"Markers", marker_options},
+						{"The trace", trace_options},
+						{"Buffers", buffer_options},
+						{"Results", result_options},
+						{0}},
 	.words = WORDS_ANYWHERE,
 	.settings_size = sizeof(struct settings),
 	.run = run,

@@ -10,7 +10,8 @@ struct perch_control {
 	struct tracee tracee;
 };
 
-_Static_assert((int)PERCH_TRACE_DESTROY == STEP_DESTROY && (int)PERCH_BUFFER_OVERWRITE == TRACE_MODE_OVERWRITE,
+_Static_assert((int)PERCH_TRACE_DESTROY == STEP_DESTROY &&
+		       (int)PERCH_BUFFER_OVERWRITE == TRACE_MODE_OVERWRITE,
 	       "the public numbers are passed on as they are");
 
 /* Fills a caller's struct, which begins with its size. What this version lacks becomes zero. */
@@ -21,7 +22,8 @@ static struct error *result_export(void *theirs, const void *ours, size_t our_si
 	if (size <= sizeof size)
 		return error_new("the struct's size is not set");
 	memset((char *)theirs + sizeof size, 0, size - sizeof size);
-	memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size, MIN(size, our_size) - sizeof size);
+	memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size,
+	       MIN(size, our_size) - sizeof size);
 	return NULL;
 }
 
@@ -41,8 +43,8 @@ void perch_control_close(struct perch_control *control)
 	free(control);
 }
 
-struct perch_error *perch_control_each_marker(struct perch_control *control, perch_marker_visitor *visit,
-					      void *context)
+struct perch_error *perch_control_each_marker(struct perch_control *control,
+					      perch_marker_visitor *visit, void *context)
 {
 	return error_export(tracee_each_marker(&control->tracee, visit, context));
 }
@@ -61,18 +63,21 @@ struct perch_error *perch_control_act(struct perch_control *control, enum perch_
 {
 	if ((unsigned)action > PERCH_TRACE_SWITCH)
 		return error_export(error_new("there is no action %d", action));
-	return error_export(action == PERCH_TRACE_SWITCH ? tracee_force_switch(&control->tracee)
-							 : tracee_step(&control->tracee, (enum trace_step)action));
+	return error_export(action == PERCH_TRACE_SWITCH
+				    ? tracee_force_switch(&control->tracee)
+				    : tracee_step(&control->tracee, (enum trace_step)action));
 }
 
-static struct error *set_buffers(const struct tracee *tracee, const char *channel, const struct perch_buffers *given)
+static struct error *set_buffers(const struct tracee *tracee, const char *channel,
+				 const struct perch_buffers *given)
 {
 	struct perch_buffers buffers;
 
 	TRY(options_import(given, &buffers, sizeof buffers));
 	if (buffers.mode > PERCH_BUFFER_OVERWRITE)
 		return error_new("there is no buffer mode %u", buffers.mode);
-	return tracee_set_buffering(tracee, channel, buffers.subbuf_size, buffers.subbuf_count, buffers.mode);
+	return tracee_set_buffering(tracee, channel, buffers.subbuf_size, buffers.subbuf_count,
+				    buffers.mode);
 }
 
 struct perch_error *perch_control_set_buffers(struct perch_control *control, const char *channel,
@@ -96,7 +101,8 @@ struct perch_error *perch_control_set_buffer_path(struct perch_control *control,
 	return error_export(tracee_set_buffer_path(&control->tracee, folder));
 }
 
-struct perch_error *perch_control_stats(struct perch_control *control, struct perch_trace_stats *result)
+struct perch_error *perch_control_stats(struct perch_control *control,
+					struct perch_trace_stats *result)
 {
 	AUTO(stats_deinit) struct stats gathered = {0};
 	struct error *error = stats_gather(&control->tracee, STATS_TOTAL, &gathered);

@@ -48,7 +48,8 @@ static struct error *listen_for_programs(struct drain *drain)
 	drain->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (drain->listener < 0 || bind(drain->listener, (struct sockaddr *)&name, size) != 0 ||
 	    listen(drain->listener, SOMAXCONN) != 0)
-		return error_errno(errno, "cannot make the socket that programs send their markers to");
+		return error_errno(errno,
+				   "cannot make the socket that programs send their markers to");
 	buffer_printf(&drain->invitation, TRACE_RECORDER_VARIABLE "=%" PRIx64 " %" PRIx64 " ",
 		      drain->identity.address, drain->identity.key);
 	size_t globs_start = drain->invitation.size;
@@ -59,8 +60,8 @@ static struct error *listen_for_programs(struct drain *drain)
 	return NULL;
 }
 
-struct error *drain_create(const char *globs, struct translator *translator, const struct notes *notes,
-			   struct drain **result)
+struct error *drain_create(const char *globs, struct translator *translator,
+			   const struct notes *notes, struct drain **result)
 {
 	AUTO_DESTROY(drain) struct drain *drain = calloc(1, sizeof *drain);
 	const char *own_globs = getenv(TRACE_RULES_VARIABLE);
@@ -122,9 +123,11 @@ static struct error *add_member(struct drain *drain, struct region *region, bool
 	TRY_ALLOC(member && vec_reserve(&drain->members, 1));
 	if (running) {
 		member->unplaced = region_unplaced(region);
-		TRY(region_begin_recording(region, drain->identity, drain->globs, &drain->inherited));
+		TRY(region_begin_recording(region, drain->identity, drain->globs,
+					   &drain->inherited));
 	} else if (!trace_lock_take(region->fd, TRACE_LOCK_RECORDER)) {
-		return error_new("the markers of process %d are already being recorded", region->pid);
+		return error_new("the markers of process %d are already being recorded",
+				 region->pid);
 	}
 	member->saved = drain->inherited;
 	member->translation.region = region;
@@ -154,7 +157,8 @@ static struct error *admit(struct drain *drain, int caller, int memory)
 	if (getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
 		return error_errno(errno, "cannot tell who sent marker memory");
 	snprintf(path, sizeof path, "/proc/self/fd/%d", memory);
-	TRY(error_wrap(region_open_memory(path, peer.pid, &region), "cannot record the markers of process %d", peer.pid));
+	TRY(error_wrap(region_open_memory(path, peer.pid, &region),
+		       "cannot record the markers of process %d", peer.pid));
 	if (!region || LOAD(region->registry->header.recorder.key, RELAXED) != drain->identity.key)
 		return NULL;
 	TRY(add_member(drain, region, false));
@@ -173,11 +177,13 @@ static bool hear_caller(struct drain *drain, int caller)
 		return errno != EAGAIN;
 
 	const struct cmsghdr *rights = CMSG_FIRSTHDR(&parcel.message);
-	if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof memory)) {
+	if (rights && rights->cmsg_type == SCM_RIGHTS &&
+	    rights->cmsg_len == CMSG_LEN(sizeof memory)) {
 		memcpy(&memory, CMSG_DATA(rights), sizeof memory);
 		note_error(drain->notes, admit(drain, caller, memory));
 	} else if (parcel.message.msg_flags & MSG_CTRUNC) {
-		note_warning(drain->notes, "out of descriptors, so a process's markers are not recorded; raise ulimit -n");
+		note_warning(drain->notes, "out of descriptors, so a process's markers are not "
+					   "recorded; raise ulimit -n");
 	}
 	return true;
 }
@@ -188,7 +194,8 @@ static struct error *take_calls(struct drain *drain)
 
 	vec_for_each (caller, &drain->callers) {
 		/* Callers that stay silent must not keep the others out. */
-		if (hear_caller(drain, *caller) || (drain->callers.count == MAX_CALLERS && !waiting))
+		if (hear_caller(drain, *caller) ||
+		    (drain->callers.count == MAX_CALLERS && !waiting))
 			close(*caller);
 		else
 			drain->callers.items[waiting++] = *caller;
@@ -208,8 +215,8 @@ static struct error *take_calls(struct drain *drain)
 	return NULL;
 }
 
-static struct error *drain_ring(struct drain *drain, struct member *member, struct region_ring *ring,
-				struct buffer *records)
+static struct error *drain_ring(struct drain *drain, struct member *member,
+				struct region_ring *ring, struct buffer *records)
 {
 	struct trace_slot *slot = &member->translation.region->registry->slots[ring->slot];
 	struct ring_view view;
@@ -220,13 +227,15 @@ static struct error *drain_ring(struct drain *drain, struct member *member, stru
 	drain->translator->latest = monotonic_ns();
 	while (ring_next(&ring->reader, &view, drain->room, &chunk)) {
 		ring_release(&ring->reader, slot);
-		TRY(translator_add_chunk(drain->translator, &member->translation, ring, &chunk, records));
+		TRY(translator_add_chunk(drain->translator, &member->translation, ring, &chunk,
+					 records));
 	}
 	ring_release(&ring->reader, slot);
 	return NULL;
 }
 
-static struct error *drain_member(struct drain *drain, struct member *member, struct buffer *records)
+static struct error *drain_member(struct drain *drain, struct member *member,
+				  struct buffer *records)
 {
 	struct region *region = member->translation.region;
 	u32 epoch = LOAD(region->registry->header.epoch, ACQUIRE);
@@ -241,7 +250,8 @@ static struct error *drain_member(struct drain *drain, struct member *member, st
 		TRY(drain_ring(drain, member, ring, records));
 
 	u64 unplaced = region_unplaced(region);
-	translator_add_lost(drain->translator, region, unplaced - MIN(unplaced, member->unplaced), records);
+	translator_add_lost(drain->translator, region, unplaced - MIN(unplaced, member->unplaced),
+			    records);
 	member->unplaced = unplaced;
 	return NULL;
 }

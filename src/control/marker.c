@@ -11,7 +11,8 @@ const char *identifier_from(struct arena *arena, struct slice text)
 		name[length++] = '_';
 	for (size_t i = 0; i < text.length && length < sizeof name - 1; i++) {
 		char character = text.text[i], lower = character | ' ';
-		bool plain = (lower >= 'a' && lower <= 'z') || (character >= '0' && character <= '9');
+		bool plain =
+			(lower >= 'a' && lower <= 'z') || (character >= '0' && character <= '9');
 
 		name[length++] = plain ? character : '_';
 	}

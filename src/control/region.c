@@ -22,7 +22,8 @@ static void forget_rings(struct region *region)
 	vec_for_each (ring, &region->rings)
 		if (ring->reader.mapping)
 			munmap((void *)ring->reader.mapping,
-			       trace_ring_size(ring->reader.subbuf_size, ring->reader.subbuf_count));
+			       trace_ring_size(ring->reader.subbuf_size,
+					       ring->reader.subbuf_count));
 	region->rings.count = 0;
 	memset(region->known_slots, 0, sizeof region->known_slots);
 	close_pointee(&region->file);
@@ -53,9 +54,10 @@ static struct error *read_header(struct region *region)
 		return error_new("it holds no marker buffers");
 	u32 version = LOAD(header->version, RELAXED);
 	if (version != TRACE_VERSION)
-		return error_hint(error_new("its marker buffers have version %u, and this perch reads %d",
-					    version, TRACE_VERSION),
-				  "use the perch that came with the program's libperch-trace");
+		return error_hint(
+			error_new("its marker buffers have version %u, and this perch reads %d",
+				  version, TRACE_VERSION),
+			"use the perch that came with the program's libperch-trace");
 	memcpy(region->name, header->name, sizeof region->name - 1);
 	return region_refresh(region);
 }
@@ -71,7 +73,8 @@ static i64 time_namespace_offset(i32 pid)
 	return seconds * NS_PER_SECOND + strtoull(nanoseconds, NULL, 10);
 }
 
-/* The link can be made to lead anywhere, so nothing is opened for writing until it proves sealed. */
+/* The link can be made to lead anywhere, so nothing is opened for writing until it proves sealed.
+ */
 static struct error *open_sealed(const char *path, int *fd)
 {
 	AUTO_CLOSE int probe = -1;
@@ -145,11 +148,14 @@ struct error *region_refresh_markers(struct region *region)
 	u32 count = LOAD(region->registry->header.marker_count, SEQ_CST);
 
 	while (region->markers.count < MIN(count, TRACE_MAX_MARKERS)) {
-		const struct trace_marker *entry = &region->registry->markers[region->markers.count];
-		u64 offset = LOAD(entry->text_offset, RELAXED), length = LOAD(entry->text_length, RELAXED);
+		const struct trace_marker *entry =
+			&region->registry->markers[region->markers.count];
+		u64 offset = LOAD(entry->text_offset, RELAXED),
+		    length = LOAD(entry->text_length, RELAXED);
 
 		/* Honest descriptions do not overlap, which bounds the memory that copies take. */
-		if (offset + length > TRACE_TEXT_SIZE || region->text_size + length > TRACE_TEXT_SIZE)
+		if (offset + length > TRACE_TEXT_SIZE ||
+		    region->text_size + length > TRACE_TEXT_SIZE)
 			offset = length = 0;
 		region->text_size += length;
 		const struct marker *marker = marker_parse(
@@ -203,8 +209,8 @@ static bool open_ring(struct region *region, u32 index, struct region_ring *ring
 		.channel = LOAD(slot->channel, RELAXED),
 	};
 	if (!trace_subbuf_size_valid(reader->subbuf_size) ||
-	    !trace_subbuf_count_valid(reader->subbuf_count) || reader->file_offset > INT64_MAX / 2 ||
-	    ring->channel >= region->channels.count)
+	    !trace_subbuf_count_valid(reader->subbuf_count) ||
+	    reader->file_offset > INT64_MAX / 2 || ring->channel >= region->channels.count)
 		return false;
 	if (!LOAD(slot->in_file, RELAXED))
 		return !region->from_file && map_ring(region, reader);
@@ -333,13 +339,16 @@ void region_warn(const struct region *region, const struct notes *notes)
 
 	if (refused)
 		note_warning(notes,
-			     "process %d: %u markers cannot be enabled: a process has room for %d, in %d channels",
+			     "process %d: %u markers cannot be enabled: a process has room for %d, "
+			     "in %d channels",
 			     region->pid, refused, TRACE_MAX_MARKERS, TRACE_MAX_CHANNELS);
 	if (file_error && region->trace)
 		note_warning(notes,
-			     "process %d could not use its buffer path (%s): some events are only in memory, where a crash loses them",
+			     "process %d could not use its buffer path (%s): some events are only "
+			     "in memory, where a crash loses them",
 			     region->pid, strerror(file_error));
 	if (region->unreadable_rings)
-		note_warning(notes, "process %d: %u rings cannot be read, so their events are left out",
+		note_warning(notes,
+			     "process %d: %u rings cannot be read, so their events are left out",
 			     region->pid, region->unreadable_rings);
 }

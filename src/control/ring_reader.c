@@ -1,7 +1,9 @@
 #include "control/ring_reader.h"
 
 /* Only a writer that laps the whole ring between two of our loads forces another try. */
-enum { MAX_TRIES = 100 };
+enum {
+	MAX_TRIES = 100
+};
 
 void ring_copy(const struct ring_reader *reader, u64 offset, void *to, size_t size)
 {
@@ -40,7 +42,8 @@ static bool subbuf_is_current(const struct ring_reader *reader, u64 sequence)
 }
 
 /* For a sequence number that the ring has published. False if that sub-buffer has been reused. */
-static bool subbuf_read_head(const struct ring_reader *reader, u64 sequence, struct trace_subbuf *head)
+static bool subbuf_read_head(const struct ring_reader *reader, u64 sequence,
+			     struct trace_subbuf *head)
 {
 	ring_copy(reader, subbuf_offset(reader, sequence), head, sizeof *head);
 	return subbuf_is_current(reader, sequence) &&
@@ -151,8 +154,8 @@ static bool take_from_subbuf(struct ring_reader *reader, const struct ring_view 
 						     : trace_commit_tally(head.commit).bytes;
 	size_t size = MIN(end - MIN(end, reader->taken), RING_CHUNK_SIZE);
 
-	ring_copy(reader, subbuf_offset(reader, reader->sequence) + sizeof head + reader->taken, room,
-		  size);
+	ring_copy(reader, subbuf_offset(reader, reader->sequence) + sizeof head + reader->taken,
+		  room, size);
 	if (!subbuf_is_current(reader, reader->sequence))
 		return false;
 

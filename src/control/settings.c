@@ -31,7 +31,8 @@ static struct error *announce(struct region *region)
 	return NULL;
 }
 
-static struct error *region_apply(struct region *region, region_change *change, const void *argument)
+static struct error *region_apply(struct region *region, region_change *change,
+				  const void *argument)
 {
 	u64 deadline = monotonic_ns() + PATIENCE_NS;
 
@@ -100,9 +101,9 @@ static struct error *take_step(struct region *region, const void *argument)
 		return error_hint(error_new("it has no trace"),
 				  "make one with --create-trace or --start-trace");
 	if (state != TRACE_NONE && step == STEP_CREATE)
-		return error_hint(error_new("it already has a trace, which is %s",
-					      trace_state_name(state)),
-				  "remove that with --destroy-trace");
+		return error_hint(
+			error_new("it already has a trace, which is %s", trace_state_name(state)),
+			"remove that with --destroy-trace");
 	if (step == STEP_DESTROY && recorded)
 		return error_hint(error_new("its trace is being recorded"),
 				  "end that perch record first");
@@ -136,9 +137,10 @@ struct error *globs_check(const char *globs)
 		if (!glob.length || glob.text[0] == '/' || glob.text[glob.length - 1] == '/' ||
 		    memchr(name.text, '/', name.length) || memchr(glob.text, ':', glob.length) ||
 		    memchr(glob.text, ' ', glob.length))
-			return error_hint(error_new("'%.*s' cannot name a marker",
-						      (int)glob.length, glob.text),
-					  "write CHANNEL/NAME, with * and ? as wildcards and commas between");
+			return error_hint(
+				error_new("'%.*s' cannot name a marker", (int)glob.length,
+					  glob.text),
+				"write CHANNEL/NAME, with * and ? as wildcards and commas between");
 	} while (rest.length);
 	return strlen(globs) < TRACE_RULES_SIZE / 2 ? NULL : error_new("too many globs");
 }
@@ -208,13 +210,16 @@ static struct error *check_presence(const struct tracee *tracee, struct slice gl
 		vec_for_each (marker, &(*region)->markers) {
 			if (rule_matches(glob, (*marker)->given_name))
 				return NULL;
-			nearest_offer(&nearest, strchr(typed, '/') ? (*marker)->path : (*marker)->channel);
+			nearest_offer(&nearest,
+				      strchr(typed, '/') ? (*marker)->path : (*marker)->channel);
 		}
 	}
 	if (!strpbrk(typed, "*?["))
 		return suggest(error_new("process %d has no marker %s", tracee->pid, typed),
 			       &nearest);
-	note_warning(notes, "process %d has no marker that matches %s yet; it will hold for libraries loaded later",
+	note_warning(notes,
+		     "process %d has no marker that matches %s yet; it will hold for libraries "
+		     "loaded later",
 		     tracee->pid, typed);
 	return NULL;
 }
@@ -243,8 +248,9 @@ static struct error *require_unallocated(const struct region *region)
 {
 	if (region_state(region) < TRACE_ALLOCATED)
 		return NULL;
-	return error_hint(error_new("its trace's buffers are already allocated"),
-			  "change them after --destroy-trace and before --alloc-trace or --start-trace");
+	return error_hint(
+		error_new("its trace's buffers are already allocated"),
+		"change them after --destroy-trace and before --alloc-trace or --start-trace");
 }
 
 static void buffering_update(struct trace_buffering *stored, const struct trace_buffering *wanted)
@@ -284,7 +290,8 @@ struct error *tracee_get_buffering(const struct tracee *tracee, const char *chan
 	TRY(tracee_refresh(tracee));
 	vec_for_each (region, &tracee->regions) {
 		for (size_t i = 0; i < (*region)->channels.count; i++) {
-			if (glob_matches(slice_of(channel), slice_of((*region)->channels.items[i]))) {
+			if (glob_matches(slice_of(channel),
+					 slice_of((*region)->channels.items[i]))) {
 				*buffering = trace_buffering_of((*region)->registry, i);
 				return NULL;
 			}
@@ -323,7 +330,8 @@ struct error *subbuf_count_check(u64 count)
 	if (trace_subbuf_count_valid(count))
 		return NULL;
 	return error_hint(error_new("a ring cannot have %" PRIu64 " sub-buffers", count),
-			  "give a number from %d to %d", TRACE_MIN_SUBBUF_COUNT, TRACE_MAX_SUBBUF_COUNT);
+			  "give a number from %d to %d", TRACE_MIN_SUBBUF_COUNT,
+			  TRACE_MAX_SUBBUF_COUNT);
 }
 
 /* Only the process writes there, with its own rights. The look is to catch a mistake early. */
@@ -366,7 +374,8 @@ void tracee_get_buffer_path(const struct tracee *tracee, struct buffer *out)
 {
 	const struct trace_header *header = &tracee->regions.items[0]->registry->header;
 
-	buffer_add(out, header->buffer_path, strnlen(header->buffer_path, sizeof header->buffer_path));
+	buffer_add(out, header->buffer_path,
+		   strnlen(header->buffer_path, sizeof header->buffer_path));
 }
 
 static struct error *request_switch(struct region *region, const void *unused)
@@ -383,10 +392,11 @@ static struct error *await_recorder(const struct region *region, u64 deadline)
 
 		if (!ring_look(&ring->reader, &view))
 			continue;
-		while (LOAD(slot->passed.events, RELAXED) < view.written.events && region_recorded(region))
+		while (LOAD(slot->passed.events, RELAXED) < view.written.events &&
+		       region_recorded(region))
 			if (!nap_until(deadline))
 				return error_new("the recorder of process %d takes no events",
-						   region->pid);
+						 region->pid);
 	}
 	return NULL;
 }
@@ -442,9 +452,9 @@ static struct error *begin_recording(struct region *region, const void *argument
 struct error *region_begin_recording(struct region *region, struct trace_recorder recorder,
 				     const char *globs, struct saved_settings *saved)
 {
-	return error_wrap(
-		region_apply(region, begin_recording, &(struct recording_start){recorder, globs, saved}),
-		"process %d", region->pid);
+	return error_wrap(region_apply(region, begin_recording,
+				       &(struct recording_start){recorder, globs, saved}),
+			  "process %d", region->pid);
 }
 
 static struct error *end_recording(struct region *region, const void *argument)

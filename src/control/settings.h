@@ -32,7 +32,8 @@ MUST_USE struct error *subbuf_count_check(u64 count);
 
 /* Changes the nonzero settings of the channels that match. "*" holds for later channels too. */
 MUST_USE struct error *tracee_set_buffering(const struct tracee *tracee, const char *channel_glob,
-					    u64 subbuf_size, u64 subbuf_count, enum trace_mode mode);
+					    u64 subbuf_size, u64 subbuf_count,
+					    enum trace_mode mode);
 /* Of the first channel that matches. */
 MUST_USE struct error *tracee_get_buffering(const struct tracee *tracee, const char *channel,
 					    struct trace_buffering *buffering);

@@ -32,7 +32,8 @@ static void snapshot_deinit(struct snapshot *snapshot)
 static struct error *declare(struct translator *translator, const struct perf_event_attr *attr,
 			     const char *name, u64 *id)
 {
-	struct recording *recording = &CONTAINER_OF(translator, struct snapshot, translator)->recording;
+	struct recording *recording =
+		&CONTAINER_OF(translator, struct snapshot, translator)->recording;
 	struct event *event;
 
 	TRY(recording_add_event(recording, attr, name, &event));
@@ -97,7 +98,8 @@ static struct error *add_ring(struct snapshot *snapshot, struct translation *tra
 	vec_for_each (chunk, &snapshot->chunks) {
 		chunk->events.data = events;
 		events += chunk->events.size;
-		TRY(translator_add_chunk(&snapshot->translator, translation, ring, chunk, &snapshot->samples));
+		TRY(translator_add_chunk(&snapshot->translator, translation, ring, chunk,
+					 &snapshot->samples));
 	}
 	return ring_each_tenant(&ring->reader, &view, name_tenant,
 				&(struct naming){snapshot, translation->region});
@@ -112,7 +114,8 @@ static struct error *add_region(struct snapshot *snapshot, struct region *region
 	add_name(&(struct naming){snapshot, region}, region->pid, region->name);
 	vec_for_each (ring, &region->rings)
 		TRY(add_ring(snapshot, &translation, ring));
-	translator_add_lost(&snapshot->translator, region, region_unplaced(region), &snapshot->samples);
+	translator_add_lost(&snapshot->translator, region, region_unplaced(region),
+			    &snapshot->samples);
 	return NULL;
 }
 
@@ -127,17 +130,23 @@ static struct error *write_recording(struct snapshot *snapshot, const char *path
 	TRY(recording_describe_host(recording));
 	TRY(recording_set_clock(recording, CLOCK_MONOTONIC));
 	TRY(tracing_builder_store(&snapshot->tracing, recording));
-	TRY(writer_create(&(struct writer_options){.path = path, .notes = notes}, recording, &writer));
-	TRY(lane_write(writer_lane(writer, 0), buffer_text(&snapshot->names), snapshot->names.size));
-	TRY(lane_write(writer_lane(writer, 0), buffer_text(&snapshot->samples), snapshot->samples.size));
+	TRY(writer_create(&(struct writer_options){.path = path, .notes = notes}, recording,
+			  &writer));
+	TRY(lane_write(writer_lane(writer, 0), buffer_text(&snapshot->names),
+		       snapshot->names.size));
+	TRY(lane_write(writer_lane(writer, 0), buffer_text(&snapshot->samples),
+		       snapshot->samples.size));
 	return writer_finish(writer);
 }
 
 struct error *snapshot_save(const struct tracee *tracees, size_t count, const char *path,
 			    const struct notes *notes, struct snapshot_totals *totals)
 {
-	AUTO(snapshot_deinit) struct snapshot snapshot = {
-		.translator = {.tracing = &snapshot.tracing, .declare = declare, .latest = INT64_MAX},
+	AUTO(snapshot_deinit)
+	struct snapshot snapshot = {
+		.translator = {.tracing = &snapshot.tracing,
+			       .declare = declare,
+			       .latest = INT64_MAX},
 	};
 
 	for (size_t i = 0; i < count; i++) {
@@ -149,6 +158,7 @@ struct error *snapshot_save(const struct tracee *tracees, size_t count, const ch
 	if (!snapshot.recording.events.count)
 		return error_hint(error_new("nothing to save: no marker is enabled or has events"),
 				  "use --enable-marker and --start-trace first");
-	*totals = (struct snapshot_totals){snapshot.translator.sample_count, snapshot.translator.lost_count};
+	*totals = (struct snapshot_totals){snapshot.translator.sample_count,
+					   snapshot.translator.lost_count};
 	return write_recording(&snapshot, path, notes);
 }

@@ -1,6 +1,8 @@
 #include "control/stats.h"
 
-enum { MAX_TRIES = 100 };
+enum {
+	MAX_TRIES = 100
+};
 
 struct gathering {
 	struct stats *stats;
@@ -53,7 +55,8 @@ static struct error *add_row(struct stats *stats, const char *name, i32 number, 
 static struct error *add_tally(struct stats *stats, const char *name, i32 number,
 			       struct trace_tally written)
 {
-	return written.events ? add_row(stats, name, number, (struct books){.written = written}) : NULL;
+	return written.events ? add_row(stats, name, number, (struct books){.written = written})
+			      : NULL;
 }
 
 /* A recorder moves on while we look, so each figure is held within the view. */
@@ -61,7 +64,8 @@ static struct books ring_books(const struct gathering *gathering, const struct r
 			       const struct ring_view *view)
 {
 	const struct trace_slot *slot = &gathering->region->registry->slots[ring->slot];
-	struct trace_tally passed = {LOAD(slot->passed.events, RELAXED), LOAD(slot->passed.bytes, RELAXED)};
+	struct trace_tally passed = {LOAD(slot->passed.events, RELAXED),
+				     LOAD(slot->passed.bytes, RELAXED)};
 	u64 skipped = LOAD(slot->skipped, RELAXED);
 	struct trace_tally left = trace_tally_since(
 		view->written, passed.events > view->gone.events ? passed : view->gone);
@@ -80,7 +84,8 @@ static struct books ring_books(const struct gathering *gathering, const struct r
 	};
 }
 
-static struct error *add_markers(const struct gathering *gathering, const struct ring_reader *reader)
+static struct error *add_markers(const struct gathering *gathering,
+				 const struct ring_reader *reader)
 {
 	size_t count = gathering->region->markers.count;
 	AUTO_FREE struct trace_usage *usage = calloc(count + 1, sizeof *usage);
@@ -108,7 +113,8 @@ static struct error *add_cpus(struct stats *stats, const struct ring_reader *rea
 		u64 migrations;
 
 		ring_copy(reader, 0, ring, offsetof(struct trace_ring, by_marker));
-		ring_copy(reader, offsetof(struct trace_ring, migrations), &migrations, sizeof migrations);
+		ring_copy(reader, offsetof(struct trace_ring, migrations), &migrations,
+			  sizeof migrations);
 		if (migrations == ring->migrations && migrations % 2 == 0)
 			break;
 	}
@@ -130,7 +136,8 @@ struct error *ring_each_tenant(const struct ring_reader *reader, const struct ri
 	/* The oldest entry of a full table may be in the middle of being replaced. */
 	for (u64 i = count - MIN(count, TRACE_TENANTS - 1); i < count; i++) {
 		struct trace_tenant *tenant = &tenants[i % TRACE_TENANTS];
-		struct trace_tally end = i + 1 < count ? tenants[(i + 1) % TRACE_TENANTS].before : view->written;
+		struct trace_tally end =
+			i + 1 < count ? tenants[(i + 1) % TRACE_TENANTS].before : view->written;
 
 		tenant->name[sizeof tenant->name - 1] = '\0';
 		TRY(visit(context, tenant, trace_tally_since(end, tenant->before)));
@@ -154,8 +161,8 @@ static struct error *add_tenant(void *context, const struct trace_tenant *tenant
 			 region_translate_tid(gathering->region, tenant->tid), written);
 }
 
-static struct error *add_threads(const struct gathering *gathering, const struct ring_reader *reader,
-				 const struct ring_view *view)
+static struct error *add_threads(const struct gathering *gathering,
+				 const struct ring_reader *reader, const struct ring_view *view)
 {
 	struct thread_gathering threads = {gathering, view->written};
 
@@ -169,10 +176,11 @@ static struct error *add_ring(const struct gathering *gathering, const struct re
 	struct ring_view view;
 
 	if (!ring_look(&ring->reader, &view))
-		return error_hint(error_new("process %d: a ring of channel %s is damaged",
-					    gathering->region->pid,
-					    gathering->region->channels.items[ring->channel]),
-				  "something else wrote to that memory; start anew with --destroy-trace");
+		return error_hint(
+			error_new("process %d: a ring of channel %s is damaged",
+				  gathering->region->pid,
+				  gathering->region->channels.items[ring->channel]),
+			"something else wrote to that memory; start anew with --destroy-trace");
 	struct books books = ring_books(gathering, ring, &view);
 
 	books_add(&stats->total, &books);
@@ -195,7 +203,8 @@ static struct error *add_unplaced(const struct gathering *gathering)
 	const struct region *region = gathering->region;
 
 	for (size_t i = 0; region->trace && i < region->markers.count; i++) {
-		struct books books = {.dropped = LOAD(region->registry->markers[i].unplaced, RELAXED)};
+		struct books books = {.dropped =
+					      LOAD(region->registry->markers[i].unplaced, RELAXED)};
 
 		books_add(&gathering->stats->total, &books);
 		if (books.dropped && gathering->key == STATS_PER_CHANNEL)

@@ -51,7 +51,8 @@ static void add_rate(struct pairs *pairs, const char *key, u64 now, u64 before)
 	/* A count that fell belongs to a new trace. */
 	add_key(pairs, key);
 	buffer_printf(pairs->out, "%.0f",
-		      (double)(now < before ? now : now - before) * NS_PER_SECOND / MAX(pairs->report->elapsed_ns, 1));
+		      (double)(now < before ? now : now - before) * NS_PER_SECOND /
+			      MAX(pairs->report->elapsed_ns, 1));
 }
 
 static void add_rates(struct pairs *pairs, const struct books *now, const struct books *before)

@@ -127,8 +127,9 @@ struct error *tracee_open(i32 pid, struct tracee *result)
 	if (error)
 		return error_wrap(TAKE(error), "process %d", pid);
 	if (!tracee.regions.count)
-		return error_hint(error_new("process %d does not use the marker library", pid),
-				  "link it with perch-trace; perch ctl --list shows the processes that are");
+		return error_hint(
+			error_new("process %d does not use the marker library", pid),
+			"link it with perch-trace; perch ctl --list shows the processes that are");
 	*result = tracee;
 	tracee = (struct tracee){0};
 	return NULL;
@@ -208,7 +209,8 @@ struct listed {
 
 static int compare_listed(const void *left, const void *right)
 {
-	const struct marker *a = ((const struct listed *)left)->marker, *b = ((const struct listed *)right)->marker;
+	const struct marker *a = ((const struct listed *)left)->marker,
+			    *b = ((const struct listed *)right)->marker;
 	int order = strcmp(a->path, b->path);
 
 	return order ? order : strcmp(a->description.text, b->description.text);
@@ -222,7 +224,9 @@ struct error *tracee_each_marker(const struct tracee *tracee, marker_visitor *vi
 	TRY(tracee_refresh(tracee));
 	vec_for_each (region, &tracee->regions)
 		vec_for_each (marker, &(*region)->markers)
-			TRY_ALLOC(vec_push(&list, (struct listed){*marker, region_marker_enabled(*region, *marker)}));
+			TRY_ALLOC(vec_push(
+				&list,
+				(struct listed){*marker, region_marker_enabled(*region, *marker)}));
 	vec_sort(&list, compare_listed);
 	vec_for_each (entry, &list) {
 		format.size = 0;

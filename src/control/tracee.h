@@ -25,7 +25,8 @@ MUST_USE struct error *tracee_refresh(const struct tracee *tracee);
 typedef void marker_visitor(void *context, const char *name, int enabled, const char *format);
 
 /* By name. The strings are safe to print, and last only for the call. */
-MUST_USE struct error *tracee_each_marker(const struct tracee *tracee, marker_visitor *visit, void *context);
+MUST_USE struct error *tracee_each_marker(const struct tracee *tracee, marker_visitor *visit,
+					  void *context);
 
 bool tracee_alive(const struct tracee *tracee);
 /* The furthest that any of its regions has come. */

@@ -1,12 +1,16 @@
 #include "control/tracepoints.h"
 
 #include <stdio.h>
+#include <time.h>
 
 #include "control/values.h"
 #include "perfdata/encode.h"
 
 /* Tracepoint ids count down from here, to stay clear of the kernel's. */
-enum { FIRST_ID = UINT16_MAX, MAX_TRACEPOINTS = 32768 };
+enum {
+	FIRST_ID = UINT16_MAX,
+	MAX_TRACEPOINTS = 32768
+};
 
 #define SAMPLE_FIELDS                                                                   \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
@@ -67,22 +71,30 @@ static void describe_field(struct format_text *text, enum value_type type, const
 		buffer_printf(&text->arguments, ", __get_str(%s%s)", name, suffix);
 	} else if (type == VALUE_BYTES) {
 		declare_field(text, "__data_loc u8[]", name, "", false);
-		buffer_printf(&text->arguments,
-			      ", __print_hex_str(__get_dynamic_array(%s), __get_dynamic_array_len(%s))",
-			      name, name);
+		buffer_printf(
+			&text->arguments,
+			", __print_hex_str(__get_dynamic_array(%s), __get_dynamic_array_len(%s))",
+			name, name);
 	} else {
-		declare_field(text, type == VALUE_SIGNED ? "s64" : type == VALUE_POINTER ? "void *" : "u64",
+		declare_field(text,
+			      type == VALUE_SIGNED    ? "s64"
+			      : type == VALUE_POINTER ? "void *"
+						      : "u64",
 			      name, "", type == VALUE_SIGNED);
-		conversion = type == VALUE_SIGNED ? "%lld" : type == VALUE_POINTER ? "0x%llx" : "%llu";
+		conversion = type == VALUE_SIGNED    ? "%lld"
+			     : type == VALUE_POINTER ? "0x%llx"
+						     : "%llu";
 		buffer_printf(&text->arguments, ", REC->%s", name);
 	}
-	buffer_printf(&text->conversions, "%s%s=%s", text->conversions.size ? " " : "", name, conversion);
+	buffer_printf(&text->conversions, "%s%s=%s", text->conversions.size ? " " : "", name,
+		      conversion);
 }
 
 static struct error *add_format(struct tracing_builder *tracing, const struct marker *marker,
 				const char *name, u32 id)
 {
-	AUTO(format_text_deinit) struct format_text text = {.offset = sizeof(struct sample_head) - RAW_OFFSET};
+	AUTO(format_text_deinit)
+	struct format_text text = {.offset = sizeof(struct sample_head) - RAW_OFFSET};
 	AUTO(buffer_deinit) struct buffer whole = {0};
 
 	if (marker->kind == MARKER_PRINTF)
@@ -90,12 +102,15 @@ static struct error *add_format(struct tracing_builder *tracing, const struct ma
 	else
 		for (unsigned i = 0; i < marker->value_count; i++)
 			describe_field(&text, marker->fields[i].type, marker->fields[i].name);
-	buffer_printf(&whole, "name: %s\nID: %u\nformat:\n" TRACEPOINT_COMMON_FIELDS "%s\nprint fmt: \"%s\"%s\n",
+	buffer_printf(&whole,
+		      "name: %s\nID: %u\nformat:\n" TRACEPOINT_COMMON_FIELDS
+		      "%s\nprint fmt: \"%s\"%s\n",
 		      name, id, buffer_text(&text.fields), buffer_text(&text.conversions),
 		      buffer_text(&text.arguments));
 	const char *format = buffer_text(&whole);
 
-	TRY_ALLOC(!text.fields.failed && !text.conversions.failed && !text.arguments.failed && !whole.failed);
+	TRY_ALLOC(!text.fields.failed && !text.conversions.failed && !text.arguments.failed &&
+		  !whole.failed);
 	return tracing_builder_add(tracing, id, marker->channel, format);
 }
 
@@ -117,16 +132,19 @@ static struct error *declare_marker(struct translator *translator, const struct 
 	u64 event_id = 0;
 
 	snprintf(name, sizeof name, "%s:%s%s", marker->channel, marker->name,
-		 marker->kind == MARKER_BEGIN ? "_begin" : marker->kind == MARKER_END ? "_end" : "");
+		 marker->kind == MARKER_BEGIN ? "_begin"
+		 : marker->kind == MARKER_END ? "_end"
+					      : "");
 	if (translator->ids.count < MAX_TRACEPOINTS) {
-TRY(add_format(translator->tracing, marker, strchr(name, ':') + 1, id));
-TRY(translator->declare(translator, &attr, name, &event_id));
-}
+		TRY(add_format(translator->tracing, marker, strchr(name, ':') + 1, id));
+		TRY(translator->declare(translator, &attr, name, &event_id));
+	}
 	TRY_ALLOC(vec_push(&translator->ids, event_id));
 	return NULL;
 }
 
-static struct error *link_marker(struct translator *translator, struct translation *translation, u32 number)
+static struct error *link_marker(struct translator *translator, struct translation *translation,
+				 u32 number)
 {
 	const struct marker *marker = translation->region->markers.items[number];
 	u32 position = interner_add(&translator->descriptions, marker->description.text,
@@ -145,12 +163,14 @@ static bool is_linked(const struct translation *translation, u32 number)
 	return number < translation->tracepoints.count && translation->tracepoints.items[number];
 }
 
-struct error *translator_declare_enabled(struct translator *translator, struct translation *translation)
+struct error *translator_declare_enabled(struct translator *translator,
+					 struct translation *translation)
 {
 	const struct region *region = translation->region;
 
 	for (u32 i = 0; i < region->markers.count; i++)
-		if (!is_linked(translation, i) && region_marker_enabled(region, region->markers.items[i]))
+		if (!is_linked(translation, i) &&
+		    region_marker_enabled(region, region->markers.items[i]))
 			TRY(link_marker(translator, translation, i));
 	return NULL;
 }
@@ -252,7 +272,8 @@ static u64 clamp_time(const struct translator *translator, u64 time)
 }
 
 /* Which markers the events were of is unknown, so the record goes to the first. */
-static void add_lost(struct translator *translator, struct sample_id id, u64 count, struct buffer *records)
+static void add_lost(struct translator *translator, struct sample_id id, u64 count,
+		     struct buffer *records)
 {
 	const struct event layout = {.attr = {.sample_type = SAMPLE_FIELDS, .sample_id_all = true}};
 
@@ -266,7 +287,8 @@ static void add_lost(struct translator *translator, struct sample_id id, u64 cou
 void translator_add_lost(struct translator *translator, const struct region *region, u64 count,
 			 struct buffer *records)
 {
-	add_lost(translator, (struct sample_id){.pid = region->pid, .tid = region->pid}, count, records);
+	add_lost(translator, (struct sample_id){.pid = region->pid, .tid = region->pid}, count,
+		 records);
 }
 
 static void add_lost_in_ring(struct translator *translator, struct region *region,
@@ -294,12 +316,13 @@ struct error *translator_add_chunk(struct translator *translator, struct transla
 	for (struct cursor events = cursor_over(chunk->events.data, chunk->events.size);
 	     cursor_left(&events);) {
 		u64 time = cursor_u64(&events), label = cursor_u64(&events);
-		struct cursor values = cursor_split(&events, trace_label_size(label) - sizeof(struct trace_event));
+		struct cursor values =
+			cursor_split(&events, trace_label_size(label) - sizeof(struct trace_event));
 		u32 number = trace_label_marker(label);
 
 		if (unlikely(!is_linked(translation, number))) {
 			TRY(region_refresh_markers(region));
-if (number >= region->markers.count) {
+			if (number >= region->markers.count) {
 				unusable++;
 				continue;
 			}
@@ -315,7 +338,8 @@ if (number >= region->markers.count) {
 		head.common_type = FIRST_ID - position;
 		head.cpu = trace_label_cpu(label);
 		head.time = ring->last_time = clamp_time(translator, time - region->time_offset);
-		if (likely(head.id && add_sample(records, &head, region->markers.items[number], values)))
+		if (likely(head.id &&
+			   add_sample(records, &head, region->markers.items[number], values)))
 			translator->sample_count++;
 		else
 			unusable++;

@@ -2,7 +2,8 @@
  * Turns markers into tracepoints, and their events into samples that perf prints too.
  *
  * A marker becomes CHANNEL:NAME, and a span's two ends NAME_begin and NAME_end. A printf marker has
- * one field, `message`. libtraceevent cannot print a double, so each has a twin that holds its text.
+ * one field, `message`. libtraceevent cannot print a double, so each has a twin that holds its
+ * text.
  */
 #pragma once
 
@@ -47,7 +48,8 @@ MUST_USE struct error *translator_declare_enabled(struct translator *translator,
 
 /* Appends a sample for each event of a ring's chunk, and a record for what was lost. */
 MUST_USE struct error *translator_add_chunk(struct translator *translator,
-					    struct translation *translation, struct region_ring *ring,
+					    struct translation *translation,
+					    struct region_ring *ring,
 					    const struct ring_chunk *chunk, struct buffer *records);
 /* For events that had no ring. */
 void translator_add_lost(struct translator *translator, const struct region *region, u64 count,

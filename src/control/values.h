@@ -15,7 +15,9 @@ static inline struct data_value value_take_data(struct cursor *values)
 {
 	u64 word = cursor_u64(values);
 	u32 size = (u32)word;
-	const u8 *data = size <= TRACE_MAX_VALUE_SIZE ? cursor_take(values, align_up(size, sizeof word)) : NULL;
+	const u8 *data = size <= TRACE_MAX_VALUE_SIZE
+				 ? cursor_take(values, align_up(size, sizeof word))
+				 : NULL;
 
 	if (!data)
 		cursor_fail(values);

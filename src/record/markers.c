@@ -27,7 +27,8 @@ static struct error *declare(struct translator *translator, const struct perf_ev
 {
 	struct source *source;
 
-	TRY(plan_add_made_up(CONTAINER_OF(translator, struct markers, translator)->plan, attr, name, &source));
+	TRY(plan_add_made_up(CONTAINER_OF(translator, struct markers, translator)->plan, attr, name,
+			     &source));
 	*id = source->id;
 	return NULL;
 }
@@ -41,13 +42,15 @@ static struct error *prepare(struct extension *extension, struct plan *plan)
 		return error_hint(error_new("--markers needs the monotonic clock"), "leave out -k");
 	markers->plan = plan;
 	markers->translator = (struct translator){.tracing = &plan->tracing, .declare = declare};
-	TRY(drain_create(markers->globs, &markers->translator, plan->options->notes, &markers->drain));
+	TRY(drain_create(markers->globs, &markers->translator, plan->options->notes,
+			 &markers->drain));
 	TRY_ALLOC(vec_push(&plan->environment, drain_invitation(markers->drain)));
 	return NULL;
 }
 
 /* A thread stands for its whole process, whose markers have one switch. */
-static struct error *attach_named(struct markers *markers, const number_list *tasks, number_list *attached)
+static struct error *attach_named(struct markers *markers, const number_list *tasks,
+				  number_list *attached)
 {
 	vec_for_each (task, tasks) {
 		i32 pid = *task, parent;
@@ -89,7 +92,8 @@ static struct error *start(struct extension *extension, struct plan *plan, i32 c
  * An event that the last round did not see, though its time is earlier, is one whose thread was
  * held up inside the marker. That round's time lies within the same call, and keeps the order.
  */
-static struct error *produce(struct extension *extension, u64 now, bool last, struct buffer *records)
+static struct error *produce(struct extension *extension, u64 now, bool last,
+			     struct buffer *records)
 {
 	struct markers *markers = markers_of(extension);
 
@@ -105,13 +109,20 @@ static struct error *finish(struct extension *extension, struct plan *plan)
 	const struct notes *notes = plan->options->notes;
 
 	if (!drain_program_count(markers->drain))
-		note_warning(notes, "--markers: no recorded program uses the marker library, perch-trace");
+		note_warning(notes,
+			     "--markers: no recorded program uses the marker library, perch-trace");
 	else if (!translator->ids.count)
-		note_warning(notes, "--markers: no marker matches %s; perch ctl --list-markers shows a program's", markers->globs);
+		note_warning(notes,
+			     "--markers: no marker matches %s; perch ctl --list-markers shows a "
+			     "program's",
+			     markers->globs);
 	if (translator->lost_count)
 		note_warning(notes,
-			     "%" PRIu64 " of %" PRIu64 " marker events were lost; enable fewer markers, or enlarge the rings with PERCH_SUBBUF_SIZE or perch ctl --set-subbuf-size",
-			     translator->lost_count, translator->lost_count + translator->sample_count);
+			     "%" PRIu64 " of %" PRIu64
+			     " marker events were lost; enable fewer markers, or enlarge the rings "
+			     "with PERCH_SUBBUF_SIZE or perch ctl --set-subbuf-size",
+			     translator->lost_count,
+			     translator->lost_count + translator->sample_count);
 	drain_destroy(TAKE(markers->drain));
 	return NULL;
 }
@@ -134,6 +145,7 @@ struct error *markers_extension_create(const char *globs, struct extension **ext
 	TRY_ALLOC(markers && (markers->globs = strdup(globs)));
 	markers->extension = (struct extension){
 		.wants_default_event = true,
+		.late_events = TRACE_MAX_MARKERS,
 		.round_ns = ROUND_NS,
 		.prepare = prepare,
 		.start = start,
