@@ -7,10 +7,7 @@
 #include "perfdata/encode.h"
 
 /* Tracepoint ids count down from here, to stay clear of the kernel's. */
-enum {
-	FIRST_ID = UINT16_MAX,
-	MAX_TRACEPOINTS = 32768
-};
+#define FIRST_ID UINT16_MAX
 
 #define SAMPLE_FIELDS                                                                   \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \

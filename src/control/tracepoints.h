@@ -13,6 +13,9 @@
 /* What the name of such a twin ends in. */
 #define FIELD_TEXT_TWIN "__text"
 
+/* The events of further markers are counted as lost. */
+#define MAX_TRACEPOINTS 4096
+
 struct translator {
 	/* Set by the caller; the rest starts as zeros. */
 	struct tracing_builder *tracing;

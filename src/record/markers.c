@@ -145,7 +145,7 @@ struct error *markers_extension_create(const char *globs, struct extension **ext
 	TRY_ALLOC(markers && (markers->globs = strdup(globs)));
 	markers->extension = (struct extension){
 		.wants_default_event = true,
-		.late_events = TRACE_MAX_MARKERS,
+		.late_events = MAX_TRACEPOINTS,
 		.round_ns = ROUND_NS,
 		.prepare = prepare,
 		.start = start,
