@@ -222,15 +222,15 @@ static struct error *drain_ring(struct drain *drain, struct member *member,
 	struct ring_view view;
 	struct ring_chunk chunk;
 
-	if (!ring_look(&ring->reader, &view))
+	if (!ring_reader_look(&ring->reader, &view))
 		return NULL;
 	drain->translator->latest = monotonic_ns();
-	while (ring_next(&ring->reader, &view, drain->room, &chunk)) {
-		ring_release(&ring->reader, slot);
+	while (ring_reader_next(&ring->reader, &view, drain->room, &chunk)) {
+		ring_reader_release(&ring->reader, slot);
 		TRY(translator_add_chunk(drain->translator, &member->translation, ring, &chunk,
 					 records));
 	}
-	ring_release(&ring->reader, slot);
+	ring_reader_release(&ring->reader, slot);
 	return NULL;
 }
 

@@ -5,7 +5,7 @@ enum {
 	MAX_TRIES = 100
 };
 
-void ring_copy(const struct ring_reader *reader, u64 offset, void *to, size_t size)
+void ring_reader_copy(const struct ring_reader *reader, u64 offset, void *to, size_t size)
 {
 	if (reader->mapping) {
 		const u64 *words = (const u64 *)(reader->mapping + offset);
@@ -27,7 +27,7 @@ static u64 ring_load(const struct ring_reader *reader, u64 offset)
 {
 	u64 word;
 
-	ring_copy(reader, offset, &word, sizeof word);
+	ring_reader_copy(reader, offset, &word, sizeof word);
 	return word;
 }
 
@@ -45,7 +45,7 @@ static bool subbuf_is_current(const struct ring_reader *reader, u64 sequence)
 static bool subbuf_read_head(const struct ring_reader *reader, u64 sequence,
 			     struct trace_subbuf *head)
 {
-	ring_copy(reader, subbuf_offset(reader, sequence), head, sizeof *head);
+	ring_reader_copy(reader, subbuf_offset(reader, sequence), head, sizeof *head);
 	return subbuf_is_current(reader, sequence) &&
 	       trace_commit_tally(head->commit).bytes <= reader->subbuf_size - sizeof *head;
 }
@@ -66,7 +66,7 @@ static void find_oldest(const struct ring_reader *reader, struct ring_view *view
 	}
 }
 
-bool ring_look(const struct ring_reader *reader, struct ring_view *view)
+bool ring_reader_look(const struct ring_reader *reader, struct ring_view *view)
 {
 	for (int tries = 0; tries < MAX_TRIES; tries++) {
 		/* Read first, so that no drop in the view comes after an event that is not. */
@@ -90,7 +90,7 @@ bool ring_look(const struct ring_reader *reader, struct ring_view *view)
 	return false;
 }
 
-void ring_seek_oldest(struct ring_reader *reader, const struct ring_view *view)
+void ring_reader_seek_oldest(struct ring_reader *reader, const struct ring_view *view)
 {
 	struct trace_subbuf head;
 	bool intact = subbuf_read_head(reader, view->oldest_sequence, &head);
@@ -102,7 +102,7 @@ void ring_seek_oldest(struct ring_reader *reader, const struct ring_view *view)
 	reader->dropped = intact ? head.dropped_before : 0;
 }
 
-void ring_seek_end(struct ring_reader *reader, const struct ring_view *view)
+void ring_reader_seek_end(struct ring_reader *reader, const struct ring_view *view)
 {
 	reader->sequence = view->sequence;
 	reader->taken = view->committed;
@@ -154,8 +154,9 @@ static bool take_from_subbuf(struct ring_reader *reader, const struct ring_view 
 						     : trace_commit_tally(head.commit).bytes;
 	size_t size = MIN(end - MIN(end, reader->taken), RING_CHUNK_SIZE);
 
-	ring_copy(reader, subbuf_offset(reader, reader->sequence) + sizeof head + reader->taken,
-		  room, size);
+	ring_reader_copy(reader,
+			 subbuf_offset(reader, reader->sequence) + sizeof head + reader->taken,
+			 room, size);
 	if (!subbuf_is_current(reader, reader->sequence))
 		return false;
 
@@ -166,8 +167,8 @@ static bool take_from_subbuf(struct ring_reader *reader, const struct ring_view 
 	return whole.events;
 }
 
-bool ring_next(struct ring_reader *reader, const struct ring_view *view, u64 *room,
-	       struct ring_chunk *chunk)
+bool ring_reader_next(struct ring_reader *reader, const struct ring_view *view, u64 *room,
+		      struct ring_chunk *chunk)
 {
 	*chunk = (struct ring_chunk){0};
 	while (reader->sequence <= view->sequence) {
@@ -185,7 +186,7 @@ bool ring_next(struct ring_reader *reader, const struct ring_view *view, u64 *ro
 	return chunk->lost;
 }
 
-void ring_release(const struct ring_reader *reader, struct trace_slot *slot)
+void ring_reader_release(const struct ring_reader *reader, struct trace_slot *slot)
 {
 	STORE(slot->skipped, reader->skipped, RELAXED);
 	trace_tally_store(&slot->passed, reader->passed);

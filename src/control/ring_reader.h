@@ -39,18 +39,18 @@ struct ring_chunk {
 };
 
 /* Copies whole words from an offset in the ring. What cannot be read is zero. */
-void ring_copy(const struct ring_reader *reader, u64 offset, void *to, size_t size);
+void ring_reader_copy(const struct ring_reader *reader, u64 offset, void *to, size_t size);
 
 /* False if the ring is damaged. */
-MUST_USE bool ring_look(const struct ring_reader *reader, struct ring_view *view);
+MUST_USE bool ring_reader_look(const struct ring_reader *reader, struct ring_view *view);
 
 /* These move to either end of a view, and count nothing before there as lost. */
-void ring_seek_oldest(struct ring_reader *reader, const struct ring_view *view);
-void ring_seek_end(struct ring_reader *reader, const struct ring_view *view);
+void ring_reader_seek_oldest(struct ring_reader *reader, const struct ring_view *view);
+void ring_reader_seek_end(struct ring_reader *reader, const struct ring_view *view);
 
 /* Copies the view's next events to `room`, of RING_CHUNK_SIZE bytes. False at its end. */
-MUST_USE bool ring_next(struct ring_reader *reader, const struct ring_view *view, u64 *room,
-			struct ring_chunk *chunk);
+MUST_USE bool ring_reader_next(struct ring_reader *reader, const struct ring_view *view, u64 *room,
+			       struct ring_chunk *chunk);
 
 /* Lets the writer reuse what has been passed. */
-void ring_release(const struct ring_reader *reader, struct trace_slot *slot);
+void ring_reader_release(const struct ring_reader *reader, struct trace_slot *slot);

@@ -390,7 +390,7 @@ static struct error *await_recorder(const struct region *region, u64 deadline)
 		const struct trace_slot *slot = &region->registry->slots[ring->slot];
 		struct ring_view view;
 
-		if (!ring_look(&ring->reader, &view))
+		if (!ring_reader_look(&ring->reader, &view))
 			continue;
 		while (LOAD(slot->passed.events, RELAXED) < view.written.events &&
 		       region_recorded(region))
@@ -437,9 +437,9 @@ static struct error *begin_recording(struct region *region, const void *argument
 		/* What an earlier recorder delivered stays in the books. */
 		ring->reader.passed = slot->passed;
 		ring->reader.skipped = slot->skipped;
-		if (ring_look(&ring->reader, &view))
-			ring_seek_end(&ring->reader, &view);
-		ring_release(&ring->reader, slot);
+		if (ring_reader_look(&ring->reader, &view))
+			ring_reader_seek_end(&ring->reader, &view);
+		ring_reader_release(&ring->reader, slot);
 	}
 	STORE(header->recorder.key, start->recorder.key, RELAXED);
 	STORE(header->recorder.address, start->recorder.address, RELEASE);

@@ -46,13 +46,13 @@ static struct error *copy_ring(struct snapshot *snapshot, struct ring_reader rea
 			       const struct ring_view *view)
 {
 	snapshot->chunks.count = snapshot->events.size = 0;
-	ring_seek_oldest(&reader, view);
+	ring_reader_seek_oldest(&reader, view);
 	for (;;) {
 		char *room = buffer_room(&snapshot->events, RING_CHUNK_SIZE);
 		struct ring_chunk chunk;
 
 		TRY_ALLOC(room);
-		if (!ring_next(&reader, view, (u64 *)room, &chunk))
+		if (!ring_reader_next(&reader, view, (u64 *)room, &chunk))
 			return NULL;
 		snapshot->events.size += chunk.events.size;
 		TRY_ALLOC(vec_push(&snapshot->chunks, chunk));
@@ -87,7 +87,7 @@ static struct error *add_ring(struct snapshot *snapshot, struct translation *tra
 {
 	struct ring_view view;
 
-	if (!ring_look(&ring->reader, &view)) {
+	if (!ring_reader_look(&ring->reader, &view)) {
 		translation->region->unreadable_rings++;
 		return NULL;
 	}

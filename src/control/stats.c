@@ -91,7 +91,8 @@ static struct error *add_markers(const struct gathering *gathering,
 	AUTO_FREE struct trace_usage *usage = calloc(count + 1, sizeof *usage);
 
 	TRY_ALLOC(usage);
-	ring_copy(reader, offsetof(struct trace_ring, by_marker), usage, count * sizeof *usage);
+	ring_reader_copy(reader, offsetof(struct trace_ring, by_marker), usage,
+			 count * sizeof *usage);
 	for (size_t i = 0; i < count; i++) {
 		const struct marker *marker = gathering->region->markers.items[i];
 		u64 fixed = sizeof(struct trace_event) + marker->value_count * sizeof(u64);
@@ -112,9 +113,9 @@ static struct error *add_cpus(struct stats *stats, const struct ring_reader *rea
 	for (int tries = 0; tries < MAX_TRIES; tries++) {
 		u64 migrations;
 
-		ring_copy(reader, 0, ring, offsetof(struct trace_ring, by_marker));
-		ring_copy(reader, offsetof(struct trace_ring, migrations), &migrations,
-			  sizeof migrations);
+		ring_reader_copy(reader, 0, ring, offsetof(struct trace_ring, by_marker));
+		ring_reader_copy(reader, offsetof(struct trace_ring, migrations), &migrations,
+				 sizeof migrations);
 		if (migrations == ring->migrations && migrations % 2 == 0)
 			break;
 	}
@@ -131,8 +132,8 @@ struct error *ring_each_tenant(const struct ring_reader *reader, const struct ri
 	struct trace_tenant tenants[TRACE_TENANTS];
 	u64 count;
 
-	ring_copy(reader, offsetof(struct trace_ring, tenant_count), &count, sizeof count);
-	ring_copy(reader, offsetof(struct trace_ring, tenants), tenants, sizeof tenants);
+	ring_reader_copy(reader, offsetof(struct trace_ring, tenant_count), &count, sizeof count);
+	ring_reader_copy(reader, offsetof(struct trace_ring, tenants), tenants, sizeof tenants);
 	/* The oldest entry of a full table may be in the middle of being replaced. */
 	for (u64 i = count - MIN(count, TRACE_TENANTS - 1); i < count; i++) {
 		struct trace_tenant *tenant = &tenants[i % TRACE_TENANTS];
@@ -175,7 +176,7 @@ static struct error *add_ring(const struct gathering *gathering, const struct re
 	struct stats *stats = gathering->stats;
 	struct ring_view view;
 
-	if (!ring_look(&ring->reader, &view))
+	if (!ring_reader_look(&ring->reader, &view))
 		return error_hint(
 			error_new("process %d: a ring of channel %s is damaged",
 				  gathering->region->pid,
