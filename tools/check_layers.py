@@ -8,8 +8,8 @@ SOURCE = Path(__file__).resolve().parent.parent / "src"
 
 # docs/architecture.md says what each folder is for.
 ROWS = [
-    {"trace"},
     {"base"},
+    {"trace"},
     {"perfdata"},
     {"kernel", "control"},
     {"object"},

@@ -35,6 +35,8 @@ static struct error *gather(struct assembly *assembly, const struct tally *tally
 			assembly->frames.items[row->frames[i]] = true;
 		TRY_ALLOC(u64_map_put(&assembly->cgroups, row->key.cgroup));
 	}
+	vec_for_each (spot, &tally->spots)
+		TRY_ALLOC(vec_push(&assembly->profile->spots, *spot));
 	for (size_t i = 0; i < tally->hidden.count; i++) {
 		assembly->profile->events.items[i].hidden_samples += tally->hidden.items[i].samples;
 		assembly->profile->events.items[i].hidden_period += tally->hidden.items[i].period;
@@ -107,12 +109,12 @@ static struct error *order_tasks(struct assembly *assembly)
 	size_t kept = 0;
 
 	for (size_t number = 0; number < assembly->tasks.count; number++) {
+		if (!assembly->tasks.items[number])
+			continue;
 		struct task task = *machine_task(assembly->analysis->machine, number);
-
 		if (!assembly->request->by_thread)
 			task.pid = task.tid = 0;
-		if (assembly->tasks.items[number])
-			TRY_ALLOC(vec_push(tasks, task));
+		TRY_ALLOC(vec_push(tasks, task));
 	}
 	vec_sort(tasks, compare_tasks);
 	vec_for_each (task, tasks) {

@@ -31,15 +31,13 @@ static void weigh(const struct call_graph *graph, struct branch *branch)
 	}
 }
 
-struct error *call_graph_open(struct call_graph *graph, const struct rank *rank,
-			      struct branch *root)
+struct error *call_graph_open(struct call_graph *graph, const struct occurrence *occurrences,
+			      size_t count, struct branch *root)
 {
-	graph->ranking = rank->ranking;
-	TRY_ALLOC(vec_reserve(&graph->stacks, rank->occurrence_count) &&
-		  vec_reserve(&graph->scratch, rank->occurrence_count));
-	for (u32 i = 0; i < rank->occurrence_count; i++)
-		graph->stacks.items[i].pointer = &rank->occurrences[i];
-	*root = (struct branch){.stacks = graph->stacks.items, .count = rank->occurrence_count};
+	TRY_ALLOC(vec_reserve(&graph->stacks, count) && vec_reserve(&graph->scratch, count));
+	for (size_t i = 0; i < count; i++)
+		graph->stacks.items[i].pointer = &occurrences[i];
+	*root = (struct branch){.stacks = graph->stacks.items, .count = count};
 	weigh(graph, root);
 	return NULL;
 }
@@ -52,7 +50,7 @@ static u64 step_of(const struct call_graph *graph, const struct keyed *stack, u3
 
 	if (at >= length)
 		return STEP_END;
-	u32 from_root = graph->ranking->options.from_leaf ? length - 1 - at : at;
+	u32 from_root = graph->from_leaf ? length - 1 - at : at;
 	if (from_root < cut)
 		return STEP_TRUNCATED;
 

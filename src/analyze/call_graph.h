@@ -17,17 +17,19 @@ struct branch {
 
 typedef VEC(struct branch) branch_list;
 
-/* All zeros is an empty one. */
+/* Set the first three fields before opening it, and start the rest as zeros. */
 struct call_graph {
 	const struct ranking *ranking;
-	bool by_line; /* one function's lines are separate branches. Set it before opening */
+	bool from_leaf; /* it leads to the callers */
+	bool by_line;	/* one function's lines are separate branches */
 	VEC(struct keyed) stacks, scratch;
 };
 
 void call_graph_deinit(struct call_graph *graph);
 
-/* Opening another row ends the branches of the earlier one. */
-MUST_USE struct error *call_graph_open(struct call_graph *graph, const struct rank *rank,
+/* The occurrences must stay. Opening it again ends the earlier branches. */
+MUST_USE struct error *call_graph_open(struct call_graph *graph,
+				       const struct occurrence *occurrences, size_t count,
 				       struct branch *root);
 
 /* Appends the children, the heaviest first. Splitting a branch again ends those below it. */

@@ -4,10 +4,16 @@
 
 #define KERNEL_DEPTH_LIMIT 127 /* the default of perf_event_max_stack */
 
-void resolver_deinit(struct resolver *resolver)
+void resolver_forget_spaces(struct resolver *resolver)
 {
 	site_cache_deinit(&resolver->sites);
 	walker_destroy_pointee(&resolver->walker);
+	resolver->walker = NULL;
+}
+
+void resolver_deinit(struct resolver *resolver)
+{
+	resolver_forget_spaces(resolver);
 	ledger_deinit(&resolver->ledger);
 	vec_deinit(&resolver->steps);
 	vec_deinit(&resolver->frames);

@@ -42,6 +42,9 @@ struct resolver {
 
 void resolver_deinit(struct resolver *resolver);
 
+/* Call it after machine_collect() has freed address spaces. */
+void resolver_forget_spaces(struct resolver *resolver);
+
 /* `hit->item` comes back NULL for a sample that is damaged or outside the times and CPUs. */
 MUST_USE struct error *resolver_resolve(struct resolver *resolver, const struct item *item,
 					struct hit *hit);

@@ -4,6 +4,7 @@ void ledger_deinit(struct ledger *ledger)
 {
 	vec_deinit(&ledger->shortfalls);
 	table_deinit(&ledger->index);
+	*ledger = (struct ledger){0};
 }
 
 u64 ledger_count(const struct ledger *ledger, enum flaw flaw)
@@ -33,7 +34,7 @@ bool ledger_add(struct ledger *ledger, struct shortfall shortfall)
 				    table_add(&ledger->index, hash, ledger->shortfalls.count - 1));
 }
 
-bool ledger_merge(struct ledger *ledger, const struct ledger *other)
+bool ledger_take(struct ledger *ledger, struct ledger *other)
 {
 	ledger->samples += other->samples;
 	ledger->stacks += other->stacks;
@@ -42,5 +43,6 @@ bool ledger_merge(struct ledger *ledger, const struct ledger *other)
 	vec_for_each (shortfall, &other->shortfalls)
 		if (!ledger_add(ledger, *shortfall))
 			return false;
+	ledger_deinit(other);
 	return true;
 }

@@ -41,4 +41,5 @@ u64 ledger_count(const struct ledger *ledger, enum flaw flaw);
 
 /* Both are false without memory. */
 MUST_USE bool ledger_add(struct ledger *ledger, struct shortfall shortfall);
-MUST_USE bool ledger_merge(struct ledger *ledger, const struct ledger *other);
+/* Leaves `other` empty. */
+MUST_USE bool ledger_take(struct ledger *ledger, struct ledger *other);

@@ -47,6 +47,13 @@ struct entry {
 	u64 nanoseconds; /* of the thread's time that these stand for; 0 when unknown */
 };
 
+/* The samples of one event that fell on one instruction. */
+struct spot {
+	const struct place *place;
+	u32 event;
+	u64 period;
+};
+
 /* One sample, or one wait. */
 struct moment {
 	u64 time;     /* of the sample, or when the wait began */
@@ -79,6 +86,7 @@ struct profile {
 	VEC(struct entry) entries;  /* by event, task, whether cut, then stack */
 	VEC(struct moment) moments; /* by time; empty unless asked for */
 	VEC(struct mark) marks;	    /* likewise */
+	VEC(struct spot) spots;	    /* in no order, and with repeats; empty unless asked for */
 	VEC(struct caveat) caveats;
 	struct arena arena;
 };
@@ -90,7 +98,8 @@ struct profile_request {
 	bool leaf_only;	 /* no callers */
 	bool by_name;	 /* frames with the same name are one, whatever their module */
 	bool all_events; /* the view shows them all, so no note says which was chosen */
-	bool timeline;	 /* moments and marks; needs by_thread */
+	bool spots;
+	bool timeline; /* moments and marks; needs by_thread */
 };
 
 /* The weight of an entry in a view, which is 0 for one that the view leaves out. */
@@ -118,6 +127,7 @@ static inline void profile_deinit(struct profile *profile)
 	vec_deinit(&profile->entries);
 	vec_deinit(&profile->moments);
 	vec_deinit(&profile->marks);
+	vec_deinit(&profile->spots);
 	vec_deinit(&profile->caveats);
 	arena_deinit(&profile->arena);
 }

@@ -54,7 +54,7 @@ struct builder {
 	struct ranking *ranking;
 	struct interner identities;
 	struct buffer identity;
-	VEC(u32) frame_classes;
+
 	VEC(u32) measure_of_event;
 	struct u64_map rows;
 	VEC(u32) last_entry; /* of each row, plus one: recursion counts once */
@@ -65,7 +65,7 @@ static void builder_deinit(struct builder *builder)
 {
 	interner_deinit(&builder->identities);
 	buffer_deinit(&builder->identity);
-	vec_deinit(&builder->frame_classes);
+
 	vec_deinit(&builder->measure_of_event);
 	u64_map_deinit(&builder->rows);
 	vec_deinit(&builder->last_entry);
@@ -145,10 +145,12 @@ static struct error *classify(struct builder *builder, u32 *class)
 
 static struct error *classify_frames(struct builder *builder)
 {
-	const struct ranking_options *options = &builder->ranking->options;
+	struct ranking *ranking = builder->ranking;
+	const struct ranking_options *options = &ranking->options;
+	u32 *class = arena_calloc(&ranking->arena, ranking->profile->frames.count, sizeof *class);
 
-	TRY_ALLOC(vec_reserve(&builder->frame_classes, builder->ranking->profile->frames.count));
-	vec_for_each (frame, &builder->ranking->profile->frames) {
+	TRY_ALLOC(ranking->frame_classes = class);
+	vec_for_each (frame, &ranking->profile->frames) {
 		for (size_t i = 0; i < options->key_count; i++) {
 			if (options->keys[i] == KEY_SYMBOL)
 				buffer_add_u64(&builder->identity, (uintptr_t)frame->function);
@@ -156,8 +158,7 @@ static struct error *classify_frames(struct builder *builder)
 				describe_frame(&builder->identity, frame, options->keys[i]);
 			buffer_add_char(&builder->identity, '\0');
 		}
-		TRY(classify(builder,
-			     &builder->frame_classes.items[builder->frame_classes.count++]));
+		TRY(classify(builder, class ++));
 	}
 	return NULL;
 }
@@ -210,7 +211,7 @@ static inline struct rank *count_frame(struct builder *builder, const struct cou
 {
 	struct ranking *ranking = builder->ranking;
 	u32 frame = counted->entry->stack[level];
-	u64 key = (u64)counted->class << 32 | builder->frame_classes.items[frame];
+	u64 key = (u64)counted->class << 32 | ranking->frame_classes[frame];
 	const struct map_entry *found = u64_map_find(&builder->rows, key);
 	struct rank *rank = likely(found) ? &ranking->ranks.items[found->value]
 					  : add_rank(builder, key, counted->entry, frame);
@@ -230,15 +231,21 @@ static inline struct rank *count_frame(struct builder *builder, const struct cou
 											    : NULL;
 }
 
+bool ranking_has_key(const struct ranking *ranking, enum key key)
+{
+	for (size_t i = 0; i < ranking->options.key_count; i++)
+		if (ranking->options.keys[i] == key)
+			return true;
+	return false;
+}
+
 /* As in perf, the function that was called takes the sample, whatever was inlined into it. */
 static u32 own_level(const struct ranking *ranking, const struct entry *entry)
 {
 	u32 level = entry->depth - 1;
-	bool by_line = false;
+	bool by_line =
+		ranking_has_key(ranking, KEY_SRCLINE) || ranking_has_key(ranking, KEY_SRCFILE);
 
-	for (size_t i = 0; i < ranking->options.key_count; i++)
-		by_line |= ranking->options.keys[i] == KEY_SRCLINE ||
-			   ranking->options.keys[i] == KEY_SRCFILE;
 	while (!by_line && level &&
 	       ranking->profile->frames.items[entry->stack[level]].function->inlined)
 		level--;
@@ -262,12 +269,10 @@ static struct error *count_entry(struct builder *builder, struct counted *counte
 	bool kernel = ranking->profile->frames.items[entry->stack[own]].function->kernel;
 
 	add_own(&ranking->totals[counted->measure], counted, kernel);
-	if (options->admits && !options->admits(options->context, entry))
-		return NULL;
+
 	TRY(classify_entry(builder, entry, &counted->class));
 
-	/* The row that takes the sample shows its whole stack; a caller's shows the rest from
-	 * there. */
+	/* The row that takes the sample shows its whole stack, and a caller's the rest of it. */
 	struct rank *rank = count_frame(builder, counted, own, 0);
 	TRY_ALLOC(rank);
 	add_own(&rank->measures[counted->measure], counted, kernel);
@@ -397,4 +402,41 @@ void ranking_deinit(struct ranking *ranking)
 {
 	vec_deinit(&ranking->ranks);
 	arena_deinit(&ranking->arena);
+}
+
+static bool has_entry(const struct rank *rank, const struct entry *entry)
+{
+	const struct ranking_options *options = &rank->ranking->options;
+	struct rank other = *rank;
+
+	other.entry = entry;
+	for (size_t i = 0; i < options->key_count; i++)
+		if (options->keys[i] < KEY_DSO && compare_key(rank, &other, options->keys[i]) != 0)
+			return false;
+	return ranking_weight(rank->ranking, entry) != 0;
+}
+
+struct error *rank_find_neighbours(const struct rank *rank, bool callers, occurrence_list *found)
+{
+	const struct ranking *ranking = rank->ranking;
+	const struct profile *profile = ranking->profile;
+	u32 class = ranking->frame_classes[rank->frame - profile->frames.items];
+	/* A function is not its own neighbour, but a module's or a thread's functions are wanted.
+	 */
+	u32 itself = ranking_has_key(ranking, KEY_SYMBOL);
+
+	for (u32 number = 0; number < profile->entries.count; number++) {
+		const struct entry *entry = &profile->entries.items[number];
+		u32 depth = has_entry(rank, entry) ? entry->depth : 0, cut = !callers && entry->cut;
+
+		for (u32 i = 0; i < depth; i++) {
+			if (ranking->frame_classes[entry->stack[callers ? depth - 1 - i : i]] ==
+			    class) {
+				TRY_ALLOC(vec_push(found,
+						   (struct occurrence){number, i + cut + itself}));
+				break;
+			}
+		}
+	}
+	return NULL;
 }

@@ -28,9 +28,6 @@ struct ranking_options {
 	bool named_only;   /* leave out the rows of unnamed functions */
 	const u32 *events; /* shown side by side. With none, the profile's own view is */
 	size_t event_count;
-	/* May be NULL. An entry that it refuses counts only towards the totals. */
-	bool (*admits)(void *context, const struct entry *entry);
-	void *context;
 };
 
 /* Weights are periods where events were named, and otherwise those of the profile's view. */
@@ -45,6 +42,8 @@ struct occurrence {
 	u32 entry;
 	u32 skipped; /* frames, from the end that graphs start at */
 };
+
+typedef VEC(struct occurrence) occurrence_list;
 
 struct rank {
 	const struct entry *entry; /* these two show the row's keys */
@@ -62,6 +61,7 @@ struct ranking {
 	VEC(struct rank) ranks;
 	size_t measure_count;
 	struct measure *totals; /* over all entries; likewise one for each event */
+	u32 *frame_classes;	/* equal for frames that agree in every key */
 	struct arena arena;
 };
 
@@ -75,6 +75,12 @@ MUST_USE struct error *ranking_build(const struct profile *profile,
 void ranking_deinit(struct ranking *ranking);
 
 u64 ranking_weight(const struct ranking *ranking, const struct entry *entry);
+bool ranking_has_key(const struct ranking *ranking, enum key key);
+
+/* Appends where the row's callers, or its callees, start in each stack of the profile's own view.
+ */
+MUST_USE struct error *rank_find_neighbours(const struct rank *rank, bool callers,
+					    occurrence_list *found);
 
 /* As --sort spells it, and as the column is headed. */
 const char *key_name(enum key key);

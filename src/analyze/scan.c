@@ -14,7 +14,7 @@ struct scan {
 	pthread_mutex_t reading; /* for the serial pass and these fields */
 	u64 batches;
 	bool ended;
-	u64 lost[LOSS_KINDS];
+	u64 unrepeated; /* losses that perf may tell of once more */
 
 	pthread_mutex_t writing;
 	pthread_cond_t turn_changed;
@@ -25,28 +25,33 @@ struct scan {
 struct worker {
 	struct batch batch;
 	u64 batch_number;
+	u64 collections; /* of the machine, as its caches last knew it */
 	struct feed feed;
 	struct resolver resolver;
 	struct visit visit;
 };
 
-static void count_losses(struct scan *scan, const struct record *record)
+static struct error *count_losses(struct scan *scan, const struct record *record)
 {
-	u64 count;
+	struct shortfall loss = {
+		FLAW_LOST, record_type(record) == PERF_RECORD_LOST ? LOSS_RING : LOSS_HARDWARE};
 
-	switch (record_type(record)) {
-	case PERF_RECORD_LOST:
-		scan->lost[LOSS_RING] += decode_lost(record, &count) ? count : 0;
-		break;
-	case PERF_RECORD_LOST_SAMPLES:
-		scan->lost[LOSS_HARDWARE] += decode_lost(record, &count) ? count : 0;
-		break;
-	case PERF_RECORD_THROTTLE:
-		scan->analysis->ledger.throttles++;
-		break;
-	default:
-		break;
+	scan->analysis->ledger.throttles += record_type(record) == PERF_RECORD_THROTTLE;
+	if ((record_type(record) != PERF_RECORD_LOST &&
+	     record_type(record) != PERF_RECORD_LOST_SAMPLES) ||
+	    !decode_lost(record, &loss.count))
+		return NULL;
+	if (loss.cause == LOSS_RING) {
+		scan->unrepeated += loss.count;
+	} else if (!record->time) {
+		/* At its end, perf repeats in records without a time what the LOST ones have said.
+		 */
+		u64 repeated = MIN(loss.count, scan->unrepeated);
+		scan->unrepeated -= repeated;
+		loss.count -= repeated;
 	}
+	TRY_ALLOC(ledger_add(&scan->analysis->ledger, loss));
+	return NULL;
 }
 
 static struct error *take_other(struct scan *scan, const struct record *record, struct feed *feed)
@@ -55,7 +60,7 @@ static struct error *take_other(struct scan *scan, const struct record *record, 
 	struct item item = {.record = *record};
 	struct sample_id id;
 
-	count_losses(scan, record);
+	TRY(count_losses(scan, record));
 	TRY(machine_apply(analysis->machine, record));
 	if (!scan->wants_all)
 		return NULL;
@@ -127,6 +132,18 @@ static pthread_mutex_t *lock_soon(pthread_mutex_t *mutex)
 	return lock_mutex(mutex);
 }
 
+static struct error *read_batch(struct scan *scan, struct worker *worker)
+{
+	pthread_mutex_t *guard = scan->visitor->guard;
+
+	if (guard)
+		pthread_mutex_unlock(guard);
+	struct error *error = reader_next(scan->analysis->reader, &worker->batch);
+	if (guard)
+		pthread_mutex_lock(guard);
+	return error;
+}
+
 /* The serial pass. `taken` is false once another worker has met the end. */
 static struct error *take_batch(struct scan *scan, struct worker *worker, bool *taken)
 {
@@ -135,11 +152,15 @@ static struct error *take_batch(struct scan *scan, struct worker *worker, bool *
 	struct analysis *analysis = scan->analysis;
 	u64 done, total;
 
+	TRY_ALLOC(ledger_take(&analysis->ledger, &worker->resolver.ledger));
 	*taken = !scan->ended && !scan->failed;
 	if (!*taken)
 		return NULL;
 	scan->ended = true; /* unless all goes well */
-	TRY(reader_next(analysis->reader, &worker->batch));
+	TRY(read_batch(scan, worker));
+	if (worker->collections != machine_collections(analysis->machine))
+		resolver_forget_spaces(&worker->resolver);
+	worker->collections = machine_collections(analysis->machine);
 	worker->batch_number = scan->batches++;
 	worker->feed.last = !worker->batch.records.count;
 	TRY(stamp_batch(scan, &worker->batch, &worker->feed));
@@ -228,8 +249,7 @@ static struct error *work(void *context, size_t index, unsigned number)
 		announce(scan);
 	}
 	LOCK_SCOPE(&scan->reading);
-	if (!ledger_merge(&scan->analysis->ledger, &worker.resolver.ledger))
-		error = error_first(error, error_no_memory());
+
 	reader_release(scan->analysis->reader, &worker.batch);
 	vec_deinit(&worker.feed.items);
 	arena_deinit(&worker.feed.arena);
@@ -238,18 +258,7 @@ static struct error *work(void *context, size_t index, unsigned number)
 	return error;
 }
 
-static struct error *settle_losses(struct scan *scan)
-{
-	/* At its end, perf repeats in LOST_SAMPLES records what the LOST records have said. */
-	scan->lost[LOSS_HARDWARE] -= MIN(scan->lost[LOSS_HARDWARE], scan->lost[LOSS_RING]);
-	for (unsigned cause = 0; cause < LOSS_KINDS; cause++)
-		TRY_ALLOC(
-			ledger_add(&scan->analysis->ledger,
-				   (struct shortfall){FLAW_LOST, cause, NULL, scan->lost[cause]}));
-	return NULL;
-}
-
-struct error *analysis_scan(struct analysis *analysis, const struct visitor *visitor)
+static struct error *scan_all(struct analysis *analysis, const struct visitor *visitor)
 {
 	const struct analysis_options *options = &analysis->options;
 	unsigned jobs = visitor->in_order ? 1 : options->jobs;
@@ -272,6 +281,13 @@ struct error *analysis_scan(struct analysis *analysis, const struct visitor *vis
 	struct error *error = pool_for(jobs, jobs, work, &scan);
 	note_progress(options->notes, NULL, 0, 0);
 	TRY(error);
-	TRY(settle_losses(&scan));
 	return visitor->quiet ? NULL : quality_warn(analysis);
+}
+
+struct error *analysis_scan(struct analysis *analysis, const struct visitor *visitor)
+{
+	if (!visitor->guard)
+		return scan_all(analysis, visitor);
+	LOCK_SCOPE(visitor->guard);
+	return scan_all(analysis, visitor);
 }

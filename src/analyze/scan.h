@@ -30,6 +30,12 @@ struct visitor {
 	void *context;
 	int fd; /* takes the text; 0 when there is none */
 
+	/*
+	 * For live views, with `in_order`. The scan holds it except while it waits for input, so
+	 * whoever else takes it finds the engine at rest, with no stamp in use.
+	 */
+	pthread_mutex_t *guard;
+
 	enum frame_detail detail;
 	bool callers;  /* follow callchains */
 	bool inlines;  /* unless the analysis has them off */

@@ -1,25 +1,29 @@
 #include "analyze/tally.h"
 
+/* Decay drops what is lighter than this share, which bounds the number of rows. */
+#define NEGLIGIBLE_SHARE 1e-5
+
 void tally_deinit(struct tally *tally)
 {
 	vec_deinit(&tally->rows);
 	table_deinit(&tally->index);
 	vec_deinit(&tally->moments);
 	vec_deinit(&tally->hidden);
+	vec_deinit(&tally->spots);
+	table_deinit(&tally->spot_index);
 	arena_deinit(&tally->arena);
 }
 
 static NOINLINE struct row *add_row(struct tally *tally, const struct row_key *key,
-				    const struct hit *hit, u64 hash)
+				    const u32 *frames, size_t depth, u64 hash)
 {
-	size_t size = hit->frame_count * sizeof *hit->frames;
-	struct row *row = arena_alloc(&tally->arena, sizeof *row + size);
+	struct row *row = arena_alloc(&tally->arena, sizeof *row + depth * sizeof *frames);
 
 	if (!row || !vec_reserve(&tally->rows, 1) ||
 	    !table_add(&tally->index, hash, tally->rows.count))
 		return NULL;
-	*row = (struct row){.key = *key, .depth = (u32)hit->frame_count};
-	memcpy(row->frames, hit->frames, size);
+	*row = (struct row){.key = *key, .depth = (u32)depth};
+	memcpy(row->frames, frames, depth * sizeof *frames);
 	return tally->rows.items[tally->rows.count++] = row;
 }
 
@@ -29,22 +33,39 @@ static bool same_key(const struct row_key *a, const struct row_key *b)
 	       a->cgroup == b->cgroup && a->activity == b->activity && a->cut == b->cut;
 }
 
-static struct row *find_row(struct tally *tally, const struct row_key *key, const struct hit *hit)
+static inline struct row *find_row(struct tally *tally, const struct row_key *key,
+				   const u32 *frames, size_t depth)
 {
-	size_t size = hit->frame_count * sizeof *hit->frames;
 	u64 seed = hash_pair((u64)key->task << 32 | key->event << 8 | key->cut << 2 | key->activity,
 			     key->cgroup << 16 ^ (u32)key->cpu);
-	u64 hash = hash_bytes(hit->frames, size, seed);
+	u64 hash = hash_bytes(frames, depth * sizeof *frames, seed);
 
 	table_for_each_match (probe, &tally->index, hash) {
 		struct row *row = tally->rows.items[probe.position];
 
-		if (likely(row->depth == hit->frame_count && same_key(&row->key, key) &&
-			   row->frames[0] == hit->frames[0] &&
-			   (row->depth == 1 || memcmp(row->frames, hit->frames, size) == 0)))
+		if (likely(row->depth == depth && same_key(&row->key, key) &&
+			   row->frames[0] == frames[0] &&
+			   (depth == 1 ||
+			    memcmp(row->frames, frames, depth * sizeof *frames) == 0)))
 			return row;
 	}
-	return add_row(tally, key, hit, hash);
+	return add_row(tally, key, frames, depth, hash);
+}
+
+static bool add_spot(struct tally *tally, struct spot spot)
+{
+	u64 hash = hash_pair((uintptr_t)spot.place, spot.event);
+
+	table_for_each_match (probe, &tally->spot_index, hash) {
+		struct spot *known = &tally->spots.items[probe.position];
+
+		if (known->place == spot.place && known->event == spot.event) {
+			known->period += spot.period;
+			return true;
+		}
+	}
+	return vec_push(&tally->spots, spot) &&
+	       table_add(&tally->spot_index, hash, tally->spots.count - 1);
 }
 
 static struct error *add_hidden(struct tally *tally, const struct hit *hit)
@@ -73,14 +94,52 @@ struct error *tally_add(struct tally *tally, const struct profile_request *reque
 		.activity = hit->item->activity,
 		.cut = hit->cut,
 	};
-	struct row *row = find_row(tally, &key, hit);
+	struct row *row = find_row(tally, &key, hit->frames, hit->frame_count);
 
 	TRY_ALLOC(row);
 	row->samples++;
 	row->period += hit->sample.period;
 	row->nanoseconds += hit->nanoseconds;
+	if (request->spots && key.activity == ACTIVITY_RUNNING)
+		TRY_ALLOC(
+			add_spot(tally, (struct spot){hit->place, key.event, hit->sample.period}));
 	if (request->timeline)
 		TRY_ALLOC(vec_push(&tally->moments,
 				   (struct row_moment){hit->sample.time, hit->nanoseconds, row}));
+	return NULL;
+}
+
+struct error *tally_decay(struct tally *tally, double factor)
+{
+	AUTO(tally_deinit) struct tally old = *tally;
+	AUTO_VEC VEC(double) totals = {0}; /* for each event, since their units differ */
+
+	*tally = (struct tally){0};
+	vec_for_each (row, &old.rows) {
+		u32 event = (*row)->key.event;
+
+		TRY_ALLOC(event < totals.count || vec_resize(&totals, event + 1));
+		totals.items[event] += (double)(*row)->period;
+	}
+	vec_for_each (each, &old.rows) {
+		const struct row *row = *each;
+		double period = factor * (double)row->period;
+
+		if (period < MAX(1, NEGLIGIBLE_SHARE * totals.items[row->key.event]))
+			continue;
+		struct row *kept = find_row(tally, &row->key, row->frames, row->depth);
+		TRY_ALLOC(kept);
+		kept->samples = row->samples;
+		kept->period = (u64)period;
+		kept->nanoseconds = (u64)(factor * (double)row->nanoseconds);
+	}
+	vec_for_each (spot, &old.spots) {
+		double period = factor * (double)spot->period;
+
+		if (spot->event < totals.count &&
+		    period >= MAX(1, NEGLIGIBLE_SHARE * totals.items[spot->event]))
+			TRY_ALLOC(add_spot(tally,
+					   (struct spot){spot->place, spot->event, (u64)period}));
+	}
 	return NULL;
 }

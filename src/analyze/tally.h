@@ -33,6 +33,8 @@ struct tally {
 	struct table index;
 	VEC(struct row_moment) moments;
 	VEC(struct hidden) hidden; /* for each event */
+	VEC(struct spot) spots;
+	struct table spot_index;
 	struct arena arena;
 };
 
@@ -40,3 +42,6 @@ void tally_deinit(struct tally *tally);
 
 MUST_USE struct error *tally_add(struct tally *tally, const struct profile_request *request,
 				 const struct hit *hit);
+
+/* Scales every period by `factor`, and forgets the rows and spots that have become negligible. */
+MUST_USE struct error *tally_decay(struct tally *tally, double factor);

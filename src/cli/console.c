@@ -8,13 +8,15 @@
 #include "base/pool.h"
 #include "base/table.h"
 
+#define MOST_HELD (64 * KIB)
 #define PROGRESS_AFTER NS_PER_SECOND
 #define PROGRESS_EVERY (100 * NS_PER_MS)
 
 static struct {
 	pthread_mutex_t lock;
 	struct interner said;
-	bool quiet;
+	bool quiet, holding;
+	struct buffer held;
 	bool progress_shown;
 	u64 progress_due; /* 0 while no work is going on */
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -29,7 +31,10 @@ static void erase_progress(struct buffer *out)
 static void send(struct buffer *out)
 {
 	/* There is nowhere left to complain about standard error. */
-	error_destroy(buffer_flush(out, STDERR_FILENO));
+	if (!state.holding)
+		error_destroy(buffer_flush(out, STDERR_FILENO));
+	else if (state.held.size < MOST_HELD)
+		buffer_add(&state.held, out->data, out->size);
 	buffer_deinit(out);
 }
 
@@ -70,7 +75,7 @@ static void progress(void *context, const char *task, u64 done, u64 total)
 		state.progress_due = 0;
 	} else if (!state.progress_due) {
 		state.progress_due = now + PROGRESS_AFTER;
-	} else if (now >= state.progress_due && !state.quiet) {
+	} else if (now >= state.progress_due && !state.quiet && !state.holding) {
 		state.progress_due = now + PROGRESS_EVERY;
 		if (!isatty(STDERR_FILENO))
 			return;
@@ -91,6 +96,19 @@ void console_be_quiet(void)
 {
 	LOCK_SCOPE(&state.lock);
 	state.quiet = true;
+}
+
+void console_hold(void)
+{
+	LOCK_SCOPE(&state.lock);
+	state.holding = true;
+}
+
+void console_release(void)
+{
+	LOCK_SCOPE(&state.lock);
+	state.holding = false;
+	send(&state.held);
 }
 
 void console_error(struct error *error)

@@ -9,5 +9,9 @@ extern const struct notes console;
 /* From now on, keep NOTE_INFO and progress back. */
 void console_be_quiet(void);
 
+/* While a full-screen view has the terminal, what is said waits. */
+void console_hold(void);
+void console_release(void);
+
 /* Prints an error with its hint, and destroys it. */
 void console_error(struct error *error);

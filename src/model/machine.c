@@ -3,32 +3,14 @@
 #include <stdio.h>
 
 #include "base/cursor.h"
-#include "model/modules.h"
-
-#define RECENT_THREADS 256
-
-struct process {
-	struct space *space;
-	struct module *jit;
-};
-
-struct machine {
-	struct modules modules;
-	struct space_editor editor;
-	struct space *kernel;
-	struct u64_map threads, processes, cgroups;
-	struct thread *recent[RECENT_THREADS]; /* by the low bits of the tid */
-	VEC(struct task *) tasks;
-	struct interner names;
-	VEC(u32) namesakes; /* for each name */
-	struct arena arena;
-};
+#include "model/machine_state.h"
 
 static bool name_thread(struct machine *machine, struct thread *thread, i32 pid, i32 tid,
 			const char *name)
 {
 	u32 known = interner_add(&machine->names, name, strlen(name));
-	u32 number = (u32)machine->tasks.count;
+	u32 number = machine->free_tasks.count ? vec_last(&machine->free_tasks)
+					       : (u32)machine->tasks.count;
 
 	if (known == NOT_INTERNED ||
 	    (known >= machine->namesakes.count && !vec_push(&machine->namesakes, number)))
@@ -38,10 +20,15 @@ static bool name_thread(struct machine *machine, struct thread *thread, i32 pid,
 	const struct task *old = thread->task;
 	if (old && old->comm == named.comm && old->pid == pid)
 		return true;
-	struct task *task = arena_copy(&machine->arena, &named, sizeof named);
-	if (!task || !vec_push(&machine->tasks, task))
+	struct task *task = vec_reserve(&machine->tasks, 1) ? malloc(sizeof *task) : NULL;
+	if (!task)
 		return false;
-	thread->task = task;
+	if (machine->free_tasks.count)
+		machine->free_tasks.count--;
+	else
+		machine->tasks.count++;
+	*task = named;
+	thread->task = machine->tasks.items[number] = task;
 	return true;
 }
 
@@ -50,7 +37,7 @@ static struct process *get_process(struct machine *machine, i32 pid)
 	struct map_entry *entry = u64_map_put(&machine->processes, (u32)pid);
 
 	if (entry && !entry->pointer)
-		entry->pointer = ARENA_NEW(&machine->arena, struct process);
+		entry->pointer = calloc(1, sizeof(struct process));
 	return entry ? entry->pointer : NULL;
 }
 
@@ -65,12 +52,12 @@ static struct thread *start_thread(struct machine *machine, i32 pid, i32 tid, co
 	if (!fresh.process || !name_thread(machine, &fresh, pid, tid, name ? name : made_up))
 		return NULL;
 
-	struct map_entry *entry = u64_map_find(&machine->threads, (u32)tid);
-	struct thread *thread = entry ? entry->pointer : ARENA_NEW(&machine->arena, struct thread);
-	if (!thread || !(entry = u64_map_put(&machine->threads, (u32)tid)))
+	struct map_entry *entry = u64_map_put(&machine->threads, (u32)tid);
+	if (entry && !entry->pointer && !(entry->pointer = malloc(sizeof fresh))) {
+		u64_map_remove(&machine->threads, (u32)tid);
 		return NULL;
-	*thread = fresh;
-	return entry->pointer = thread;
+	}
+	return entry ? memcpy(entry->pointer, &fresh, sizeof fresh) : NULL;
 }
 
 const struct thread *machine_find_thread(const struct machine *machine, i32 tid)
@@ -123,14 +110,24 @@ struct error *machine_create(const struct machine_options *options, struct machi
 	return NULL;
 }
 
+static void free_with_values(struct u64_map *map)
+{
+	vec_for_each (entry, &map->entries)
+		free(entry->pointer);
+	u64_map_deinit(map);
+}
+
 void machine_destroy(struct machine *machine)
 {
 	modules_deinit(&machine->modules);
 	arena_deinit(&machine->editor.arena);
-	u64_map_deinit(&machine->threads);
-	u64_map_deinit(&machine->processes);
+	free_with_values(&machine->threads);
+	free_with_values(&machine->processes);
 	u64_map_deinit(&machine->cgroups);
+	vec_for_each (task, &machine->tasks)
+		free(*task);
 	vec_deinit(&machine->tasks);
+	vec_deinit(&machine->free_tasks);
 	interner_deinit(&machine->names);
 	vec_deinit(&machine->namesakes);
 	arena_deinit(&machine->arena);
@@ -176,7 +173,8 @@ static struct error *apply_comm(struct machine *machine, const struct comm_recor
 	/* perf keeps the old program's maps, and so can name an address after the wrong binary. */
 	if (comm->exec) {
 		*thread->process = (struct process){0};
-		thread->exited = false; /* a thread that calls exec takes the dead leader's id */
+		thread->exited = thread->lingering =
+			false; /* a thread that calls exec takes the dead leader's id */
 	}
 	return NULL;
 }

@@ -2,7 +2,7 @@
  * The recorded machine over time: its tasks, their address spaces and the modules mapped there.
  *
  * One thread applies records in time order, and stamps each sample with its task and its address
- * space. What a stamp points to never changes and lives as long as the machine, so any thread may
+ * space. What a stamp points to never changes and lasts until machine_collect(), so any thread may
  * follow it later, without locks, while more records are applied.
  */
 #pragma once
@@ -31,6 +31,7 @@ struct thread {
 	i32 parent_tid; /* of the thread that started it; -1 when unknown */
 	bool named;	/* by a record */
 	bool exited;
+	bool lingering; /* private: it had exited by the last collection */
 };
 
 struct machine;
@@ -56,10 +57,20 @@ MUST_USE struct error *machine_refresh(struct machine *machine);
 /* The thread as it is now. One that no record has named is made up. False without memory. */
 MUST_USE bool machine_stamp(struct machine *machine, i32 pid, i32 tid, struct stamp *stamp);
 
+/*
+ * For runs without an end. Once enough has gathered, this frees the threads that have exited and
+ * the versions of address spaces that are past. No stamp may be in use, and caches keyed by a
+ * space are stale once the count of collections has changed. `needed` may be NULL, or say which
+ * tasks, by their numbers, must stay. After a failure the machine can only be destroyed.
+ */
+MUST_USE struct error *machine_collect(struct machine *machine, const bool *needed);
+u64 machine_collections(const struct machine *machine);
+
 /* These lists are for the applying thread, or for any once the records have ended. */
 size_t machine_module_count(const struct machine *machine);
 struct module *machine_module(const struct machine *machine, size_t number);
 size_t machine_task_count(const struct machine *machine);
+/* NULL for a number that is free. */
 const struct task *machine_task(const struct machine *machine, size_t number);
 /* The latest thread with each id. */
 size_t machine_thread_count(const struct machine *machine);

@@ -138,3 +138,13 @@ bool space_map(struct space_editor *editor, struct space **space, const struct m
 		*space = insert(editor, *space, mapping);
 	return !editor->failed;
 }
+
+bool space_adopt(struct space_editor *editor, struct space **space)
+{
+	if (!*space)
+		return true;
+	struct space contents = **space;
+	return space_adopt(editor, &contents.child[LOWER]) &&
+	       space_adopt(editor, &contents.child[HIGHER]) &&
+	       (*space = make(editor, NULL, contents));
+}

@@ -37,3 +37,6 @@ static inline void space_freeze(struct space_editor *editor)
  */
 MUST_USE bool space_map(struct space_editor *editor, struct space **space,
 			const struct mapping *mapping);
+
+/* Makes `*space` a copy of itself that belongs to this editor alone. False without memory. */
+MUST_USE bool space_adopt(struct space_editor *editor, struct space **space);

@@ -215,8 +215,10 @@ struct error *graph_text_add(struct buffer *out, const struct graph_options *opt
 
 	if (options->style != GRAPH_FRACTAL && !is_heavy(&printer, rank->measures->total, total))
 		return NULL;
+	graph->ranking = rank->ranking;
+	graph->from_leaf = rank->ranking->options.from_leaf;
 	graph->by_line = options->by_line;
-	TRY(call_graph_open(graph, rank, &root));
+	TRY(call_graph_open(graph, rank->occurrences, rank->occurrence_count, &root));
 	if (options->style == GRAPH_FLAT || options->style == GRAPH_FOLDED)
 		return add_chains(&printer, root);
 	TRY(add_tree(&printer, root));

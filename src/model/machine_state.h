@@ -1,0 +1,27 @@
+/* The inside of a machine, for the two files that keep it. */
+#pragma once
+
+#include "model/modules.h"
+
+#define RECENT_THREADS 256
+
+struct process {
+	struct space *space;
+	struct module *jit;
+	bool reached; /* by the collection that is under way */
+};
+
+struct machine {
+	struct modules modules;
+	struct space_editor editor;
+	struct space *kernel;
+	struct u64_map threads, processes, cgroups;
+	struct thread *recent[RECENT_THREADS]; /* by the low bits of the tid */
+	VEC(struct task *) tasks;
+	VEC(u32) free_tasks; /* numbers */
+	struct interner names;
+	VEC(u32) namesakes; /* for each name */
+	u64 collections;
+	size_t collected_size; /* what was left after the last collection */
+	struct arena arena;
+};
