@@ -172,6 +172,11 @@ enum form reader_form(const struct reader *reader)
 								      : reader->input.form;
 }
 
+bool reader_is_live(const struct reader *reader)
+{
+	return !reader->input.sources.items->seekable;
+}
+
 const struct recording *reader_recording(const struct reader *reader)
 {
 	return &reader->catalog.recording;

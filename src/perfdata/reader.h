@@ -34,6 +34,8 @@ DEFINE_DESTROY(reader)
 const char *reader_name(const struct reader *reader);
 
 enum form reader_form(const struct reader *reader);
+/* True when it comes through a pipe, so it may still be being made. */
+bool reader_is_live(const struct reader *reader);
 
 /*
  * The events are all there after reader_open(), and never change. In a stream, reader_next() may
