@@ -127,6 +127,8 @@ struct error *analysis_profile(struct analysis *analysis, const struct profile_r
 
 	TRY_ALLOC(aggregation.tallies);
 	TRY(check_event(analysis));
+	analysis->waits = request->timeline || analysis->options.view != VIEW_CPU ? WAITS_MEASURED
+										  : WAITS_LEFT_OUT;
 	TRY(analysis_scan(analysis, &visitor));
 	TRY(profile_assemble(analysis, request, aggregation.tallies, jobs, profile));
 	choose_event(analysis, request, profile);

@@ -1,6 +1,8 @@
 #include "analyze/analysis.h"
 
 #include "analyze/groups.h"
+#include "analyze/latency.h"
+#include "analyze/waits.h"
 #include "base/pool.h"
 #include "perfdata/features.h"
 
@@ -40,6 +42,9 @@ struct error *analysis_open(const struct analysis_options *options, struct analy
 	};
 	TRY(machine_create(&modelling, &analysis->machine));
 	TRY(groups_add_stage(analysis));
+	if (options->latency)
+		TRY(latency_add_stage(analysis));
+	TRY(waits_add_stage(analysis));
 	*result = TAKE(analysis);
 	return NULL;
 }

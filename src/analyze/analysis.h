@@ -19,8 +19,16 @@ struct analysis_options {
 	bool no_inline, no_demangle;
 	unsigned max_stack;
 	enum view view;
+	bool latency;	   /* see latency.h */
 	const char *event; /* for views that show one; NULL for the first with samples */
 	const struct notes *notes;
+};
+
+/* What a scan makes of a recording's waits. */
+enum wait_treatment {
+	WAITS_AS_RECORDED,
+	WAITS_LEFT_OUT, /* drop the samples that only serve them */
+	WAITS_MEASURED, /* see waits.h */
 };
 
 /* Read its fields freely. Names, and so profiles, live as long as it does. */
@@ -33,6 +41,7 @@ struct analysis {
 	struct symbolizer *symbolizer; /* from the start of the scan */
 	struct filter filter;
 	VEC(struct stage *) stages;
+	enum wait_treatment waits; /* may be set until the scan starts */
 
 	/* These are whole once the scan has ended. */
 	struct ledger ledger;

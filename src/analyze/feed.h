@@ -9,6 +9,7 @@ struct made_sample {
 	struct sample sample;
 	const char *label;	  /* if set, the whole stack, such as "[stack unavailable]" */
 	const struct task *waker; /* of a wait; may be NULL */
+	bool unwound;		  /* its callchain is whole, though its event copies stacks */
 };
 
 struct item {
@@ -19,6 +20,7 @@ struct item {
 	u64 nanoseconds; /* if `timed`. Otherwise it is worked out from the event */
 	u8 activity;
 	bool timed;
+	bool filler; /* stands for running time only, and counts as no sample */
 	bool is_sample;
 	bool dropped; /* later stages and the workers pass over it */
 };

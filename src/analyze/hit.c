@@ -104,7 +104,8 @@ static bool follow(struct resolver *resolver, struct hit *hit, struct words chai
 static struct error *resolve_chain(struct resolver *resolver, struct hit *hit)
 {
 	const struct perf_event_attr *attr = &hit->event->attr;
-	bool unwound = attr->sample_type & PERF_SAMPLE_STACK_USER;
+	bool unwound = (attr->sample_type & PERF_SAMPLE_STACK_USER) &&
+		       !(hit->item->made && hit->item->made->unwound);
 	struct words chain = hit->sample.callchain;
 
 	if (unwound) {

@@ -72,7 +72,7 @@ static struct error *add_hidden(struct tally *tally, const struct hit *hit)
 {
 	u32 event = hit->event->index;
 
-	if (hit->item->activity != ACTIVITY_RUNNING)
+	if (hit->item->activity != ACTIVITY_RUNNING || hit->item->filler)
 		return NULL;
 	TRY_ALLOC(event < tally->hidden.count || vec_resize(&tally->hidden, event + 1));
 	tally->hidden.items[event].samples++;
@@ -97,7 +97,7 @@ struct error *tally_add(struct tally *tally, const struct profile_request *reque
 	struct row *row = find_row(tally, &key, hit->frames, hit->frame_count);
 
 	TRY_ALLOC(row);
-	row->samples++;
+	row->samples += !hit->item->filler;
 	row->period += hit->sample.period;
 	row->nanoseconds += hit->nanoseconds;
 	if (request->spots && key.activity == ACTIVITY_RUNNING)

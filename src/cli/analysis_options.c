@@ -61,3 +61,10 @@ const struct option view_options[] = {
 	 "the event to show, where there are several"},
 	{0},
 };
+
+const struct option latency_options[] = {
+	{0, "latency", NULL, OPTION_FLAG(settings, latency),
+	 "divide each sample by the number of threads that were running, to show what makes the "
+	 "run long"},
+	{0},
+};

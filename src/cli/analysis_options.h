@@ -5,7 +5,8 @@
 #include "cli/command.h"
 #include "cli/console.h"
 
-extern const struct option input_options[], filter_options[], naming_options[], view_options[];
+extern const struct option input_options[], filter_options[], naming_options[], view_options[],
+	latency_options[];
 
 /* `field` is the struct analysis_options in the command's settings. */
 #define INPUT_GROUP(settings, field)                              \
@@ -23,6 +24,10 @@ extern const struct option input_options[], filter_options[], naming_options[], 
 #define VIEW_GROUP(settings, field)                                      \
 	{                                                                \
 		"What to weigh", view_options, offsetof(settings, field) \
+	}
+#define LATENCY_GROUP(settings, field)                                          \
+	{                                                                       \
+		"Parallel programs", latency_options, offsetof(settings, field) \
 	}
 #define ANALYSIS_GROUPS(settings, field) \
 	INPUT_GROUP(settings, field), FILTER_GROUP(settings, field), NAMING_GROUP(settings, field)

@@ -119,6 +119,12 @@ static struct error *parse_events(struct session *session, const text_list *text
 static struct error *add_extensions(struct session *session,
 				    const struct recording_settings *settings)
 {
+	if (settings->off_cpu || settings->waits.stack_rate) {
+		TRY_ALLOC(vec_reserve(&session->extensions, 1));
+		TRY(off_cpu_create(&settings->waits,
+				   &session->extensions.items[session->extensions.count]));
+		session->extensions.count++;
+	}
 	session->own_extensions = session->extensions.count;
 	if (settings->extension)
 		TRY_ALLOC(vec_push(&session->extensions, settings->extension));

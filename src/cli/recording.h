@@ -13,6 +13,7 @@
 
 #include "cli/command.h"
 #include "record/extension.h"
+#include "record/off_cpu.h"
 #include "record/recorder.h"
 
 /* All zeros gives the defaults. A command may set any of it before session_create(). */
@@ -21,6 +22,8 @@ struct recording_settings {
 	/* As typed after -e. A NULL is followed by a filter for the entry before. */
 	text_list events;
 	text_list markers;
+	bool off_cpu;
+	struct off_cpu_options waits;
 	bool quiet;
 	unsigned verbosity;
 	struct extension *extension; /* the command's own, or NULL; it stays the command's */
@@ -32,6 +35,9 @@ extern const struct option recording_target_options[];
 extern const struct option recording_sampling_options[];
 /* -d, -b, -j and the other fields that only a file has use for */
 extern const struct option recording_detail_options[];
+
+/* The parser of -m, for commands that take it without the rest of its group. */
+option_parser parse_ring_size;
 
 #define RECORDING_GROUPS(settings, field)                                              \
 	{"What to record", recording_target_options, offsetof(settings, field)},       \

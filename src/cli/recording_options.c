@@ -50,7 +50,7 @@ static struct error *parse_wish_for_stacks(void *field, const char *value)
 }
 
 /* A bare number counts pages. The size is rounded up to a power of two. */
-static struct error *parse_ring_size(void *field, const char *value)
+struct error *parse_ring_size(void *field, const char *value)
 {
 	u64 page = (u64)getpagesize(), bytes, *size = field;
 	bool in_pages = !value[strspn(value, "0123456789")];
@@ -145,6 +145,10 @@ const struct option recording_sampling_options[] = {
 	 "Take whole stacks, which is the default"},
 	{0, "call-graph", "METHOD", CUSTOM(parse_call_graph, options.sampling.stacks),
 	 "auto, dwarf[,BYTES], fp or none"},
+	{0, "off-cpu", NULL, FIELD(FLAG, off_cpu),
+	 "Also record where threads wait, for --view off-cpu and --view wall"},
+	{0, "off-cpu-stacks", "N", CUSTOM(parse_positive, waits.stack_rate),
+	 "The same, with the stacks of up to N waits a second (default: 4000)"},
 	{'m', "mmap-pages", "SIZE", CUSTOM(parse_ring_size, options.sampling.ring_size),
 	 "Each CPU's ring, in pages or with K or M (default: to suit the rate)"},
 	{'k', "clockid", "CLOCK", CUSTOM(parse_clock, options.sampling),
@@ -170,6 +174,8 @@ const struct option recording_detail_options[] = {
 	{'j', "branch-filter", "KINDS", CUSTOM(parse_branch_filter, options.sampling.branch_filter),
 	 "Only some of them, such as any_call,u"},
 	{0, "switch-events", NULL, FIELD(FLAG, options.sampling.switch_events), "Context switches"},
+	{0, "latency", NULL, FIELD(FLAG, options.sampling.switch_events),
+	 "The same, for 'report --latency'"},
 	{0, "namespaces", NULL, FIELD(FLAG, options.sampling.namespace_events),
 	 "The namespaces of new tasks"},
 	{0, "no-unwind", NULL, FIELD(FLAG, options.sampling.no_unwind),

@@ -288,6 +288,7 @@ static const struct option_group groups[] = {
 	{"Tables", table_options},
 	{"In place of the tables", other_options},
 	VIEW_GROUP(struct settings, analysis),
+	LATENCY_GROUP(struct settings, analysis),
 	ANALYSIS_GROUPS(struct settings, analysis),
 	{0},
 };

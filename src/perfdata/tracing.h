@@ -65,6 +65,18 @@ const struct field *tracepoint_field(const struct tracepoint *tracepoint, const 
 
 bool tracepoint_is(const struct tracepoint *tracepoint, const char *system, const char *name);
 
+/* Of the common fields: the thread that was running, by its id outside all PID namespaces, */
+static inline i32 tracepoint_thread(struct bytes raw)
+{
+	return raw.size >= 8 ? (i32)load_u32(raw.data + 4) : -1;
+}
+
+/* and whether an interrupt, hard or soft, had borrowed its CPU. */
+static inline bool tracepoint_in_interrupt(struct bytes raw)
+{
+	return raw.size >= 8 && (raw.data[2] & (0x08 | 0x10));
+}
+
 /* A scalar, sign-extended if it is signed. 0 for a NULL field, or one outside the sample. */
 static inline u64 field_number(const struct field *field, struct bytes raw)
 {

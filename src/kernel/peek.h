@@ -1,0 +1,20 @@
+/* A look into another thread that neither stops nor wakes it. It takes the right to ptrace it. */
+#pragma once
+
+#include "base/base.h"
+
+/* The letter that ps shows, such as 'R' or 'S'; 0 for a thread that is gone. */
+char peek_state(i32 tid);
+
+/* Copies up to the first page that cannot be read, and returns how much that was. */
+size_t peek_memory(i32 tid, u64 address, void *copy, size_t size);
+
+/* Where a sleeping thread entered the kernel. No other register is to be had without stopping it.
+ */
+struct sleeper {
+	u64 stack_pointer, instruction;
+	size_t stack_size; /* of the copy */
+};
+
+/* False if the thread is not asleep in one place from start to end, or may not be read. */
+bool peek_sleeper(i32 tid, void *stack, size_t capacity, struct sleeper *sleeper);

@@ -1,0 +1,15 @@
+/* Records waits: every switch, and within a bounded cost their stacks and their wakers. */
+#pragma once
+
+#include "record/extension.h"
+
+#define DEFAULT_WAIT_STACK_RATE 4000
+
+/* Zeros give the defaults. */
+struct off_cpu_options {
+	u64 stack_rate;	    /* how many stacks a second the kernel may take, in the long run */
+	bool schedule_only; /* no CPU samples, but every waker: for scheduling delays */
+};
+
+MUST_USE struct error *off_cpu_create(const struct off_cpu_options *options,
+				      struct extension **extension);
