@@ -237,6 +237,20 @@ static struct error *add_format(int folder, const char *name, u64 id,
 	return tracing_builder_add(builder, id, system, buffer_text(&format));
 }
 
+struct error *tracefs_add_formats(const char *system, const char *name,
+				  struct tracing_builder *builder)
+{
+	AUTO(tracepoint_list_deinit) struct tracepoint_list list = {0};
+	AUTO_CLOSE int folder = -1;
+
+	TRY(tracefs_open(&folder));
+	TRY(tracefs_list(system, name, &list));
+	vec_for_each (tracepoint, &list.found)
+		if (!tracing_builder_has(builder, tracepoint->id))
+			TRY(add_format(folder, tracepoint->name, tracepoint->id, builder));
+	return NULL;
+}
+
 struct error *tracefs_describe(const struct recording *recording, struct tracing_builder *builder)
 {
 	AUTO(tracepoint_list_deinit) struct tracepoint_list known = {0};

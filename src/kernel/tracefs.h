@@ -37,6 +37,9 @@ MUST_USE struct error *tracefs_match(const char *system, const char *name,
 /* One tracepoint's id. Fails like tracefs_match(). */
 MUST_USE struct error *tracefs_id(const char *system, const char *name, u64 *id);
 
+/* Adds the format of each tracepoint that matches both globs, and that the builder lacks. */
+MUST_USE struct error *tracefs_add_formats(const char *system, const char *name,
+					   struct tracing_builder *builder);
 /* Adds the format of each of the recording's tracepoint events that the builder lacks. */
 MUST_USE struct error *tracefs_describe(const struct recording *recording,
 					struct tracing_builder *builder);

@@ -1,0 +1,18 @@
+/* System calls as lines of text, in the layout of perf trace. */
+#pragma once
+
+#include "analyze/system_calls.h"
+
+/* Set the first field, and leave the rest zero. */
+struct call_printer {
+	bool absolute_time; /* instead of the time since the first call */
+
+	bool started;
+	u64 origin;
+	VEC(struct call_style) styles; /* by the index of the kind */
+};
+
+void call_printer_deinit(struct call_printer *printer);
+
+MUST_USE struct error *call_print(struct call_printer *printer, struct buffer *out,
+				  const struct system_call *call);
