@@ -1,0 +1,141 @@
+/* perch lock record and contention */
+#include "cli/console.h"
+#include "cli/live_analysis.h"
+#include "kernel/tracefs.h"
+#include "output/lock_table.h"
+
+struct settings {
+	struct recording_settings recording;
+	struct analysis_options analysis;
+	enum lock_order order;
+	unsigned limit;
+	bool by_thread;
+};
+
+/* Only the kernel's own chain is wanted, and only where a wait begins. */
+static const char kernel_lock_events[] = "cpu-clock/freq=99/,lock:contention_begin/call-graph=fp/"
+					 ",lock:contention_end/call-graph=no/";
+
+static struct error *choose_events(struct recording_settings *recording)
+{
+	u64 id;
+	AUTO_DESTROY(error) struct error *error = tracefs_id("lock", "contention_begin", &id);
+
+	recording->off_cpu = true;
+	if (error)
+		note_info(&console, "the kernel's locks are not recorded: %s",
+			  error_message(error));
+	else
+		TRY_ALLOC(vec_push(&recording->events, kernel_lock_events));
+	return NULL;
+}
+
+static void forget_events(struct recording_settings **recording)
+{
+	vec_deinit(&(*recording)->events);
+}
+
+static struct error *run_record(struct invocation *call)
+{
+	AUTO(forget_events) struct recording_settings *recording = call->settings;
+
+	TRY(choose_events(recording));
+	return record_to_output(recording, call);
+}
+
+static struct error *show_contention(struct analysis *analysis, void *context)
+{
+	const struct settings *settings = context;
+	AUTO_VEC contention_list rows = {0};
+
+	TRY(locks_measure(analysis, settings->by_thread, &rows));
+	if (!rows.count)
+		note_info(&console, "no thread waited for a lock");
+	return write_lock_table(&rows, settings->order, settings->limit, STDOUT_FILENO);
+}
+
+static struct error *run_contention(struct invocation *call)
+{
+	struct settings *settings = call->settings;
+	AUTO(forget_events) struct recording_settings *recording = &settings->recording;
+
+	if (wants_recording(recording, call))
+		TRY(choose_events(recording));
+	return analyse_live_or_stored(recording, &settings->analysis, call, show_contention,
+				      settings);
+}
+
+static struct error *parse_order(void *field, const char *value)
+{
+	static const char *const keys[] = {[LOCKS_BY_TOTAL] = "wait_total",
+					   [LOCKS_BY_LONGEST] = "wait_max",
+					   [LOCKS_BY_AVERAGE] = "avg_wait",
+					   [LOCKS_BY_COUNT] = "contended",
+					   NULL};
+	unsigned index;
+
+	TRY(option_choose(value, keys, &index));
+	*(enum lock_order *)field = index;
+	return NULL;
+}
+
+static const struct option table_options[] = {
+	{'k', "key", "KEY", OPTION_CUSTOM(parse_order, struct settings, order),
+	 "Sort by wait_total (the default), wait_max, avg_wait or contended"},
+	{'t', "threads", NULL, OPTION_FLAG(struct settings, by_thread),
+	 "A row for each thread too"},
+	{'E', "entries", "N", OPTION_UNSIGNED(struct settings, limit), "Only the first N rows"},
+	{0},
+};
+
+COMMAND(lock_record) = {
+	.name = "lock record",
+	.summary = "Record waits for the program's locks and the kernel's",
+	.usage = "[OPTIONS] [--] [COMMAND [ARGUMENTS]]",
+	.description = "Like 'perch record --off-cpu', and with root and tracefs also the kernel's "
+		       "contention tracepoints.",
+	.examples =
+		(const struct example[]){
+			{"perch lock record -p 1234 --duration 10",
+			 "Record a process for ten seconds."},
+			{0},
+		},
+	.groups =
+		(const struct option_group[]){
+			{"What to record", recording_target_options, 0},
+			{"Output", plain_recording_options, 0},
+			{0},
+		},
+	.words = WORDS_PROGRAM,
+	.settings_size = sizeof(struct recording_settings),
+	.run = run_record,
+};
+
+COMMAND(lock_contention) = {
+	.name = "lock contention",
+	.summary = "Show who waits for locks, how often and how long",
+	.usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
+	.description = "Each row is the first caller outside the locking library; [k] marks the "
+		       "kernel's. Reads what 'lock record' or 'record --off-cpu' wrote, or given a "
+		       "command or a target, records that first.",
+	.examples =
+		(const struct example[]){
+			{"perch lock contention -- ./server",
+			 "Run a command, then show its waits for locks."},
+			{"perch lock contention -i perf.data -k wait_max",
+			 "Show the longest single waits first."},
+			{0},
+		},
+	.groups =
+		(const struct option_group[]){
+			{"Table", table_options, 0},
+			INPUT_GROUP(struct settings, analysis),
+			{"What to record", recording_target_options,
+			 offsetof(struct settings, recording)},
+			NAMING_GROUP(struct settings, analysis),
+			{0},
+		},
+	.words = WORDS_PROGRAM,
+	.settings_size = sizeof(struct settings),
+	.run = run_contention,
+};
