@@ -6,7 +6,7 @@
 #include "base/pool.h"
 #include "perfdata/features.h"
 
-/* When the recording was made, in seconds since the epoch. */
+/* When the recording was made, in nanoseconds since the epoch. */
 static u64 recorded_at(const struct reader *reader)
 {
 	const struct recording *recording = reader_recording(reader);
@@ -15,8 +15,8 @@ static u64 recorded_at(const struct reader *reader)
 
 	if (recording_clock_reference(recording, &reference) &&
 	    recording_sample_times(recording, &first, &last) && last >= reference.clock_ns)
-		return (reference.wall_ns + (last - reference.clock_ns)) / NS_PER_SECOND + 1;
-	return (u64)reader_file_facts(reader).modified;
+		return reference.wall_ns + (last - reference.clock_ns);
+	return reader_file_facts(reader).made_ns;
 }
 
 struct error *analysis_open(const struct analysis_options *options, struct analysis **result)

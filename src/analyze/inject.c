@@ -6,7 +6,7 @@
 #include "analyze/inject_unwind.h"
 #include "analyze/module_hits.h"
 #include "base/clock.h"
-#include "object/kallsyms.h"
+#include "object/running_kernel.h"
 #include "perfdata/attr.h"
 #include "perfdata/features.h"
 

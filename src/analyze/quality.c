@@ -60,6 +60,9 @@ static const struct wording namelessness[NAMELESS_KINDS] = {
 		{"jit_unnamed", "no perf map or jitdump names this generated code",
 		 "run node with --perf-basic-prof, java with -XX:+UnlockDiagnosticVMOptions "
 		 "-XX:+DumpPerfMapAtExit, or python with -X perf"},
+	[NAMELESS_JIT_REUSED] =
+		{"jit_reused", "several functions had this address, and nothing says which one ran",
+		 "record with perch, or have the runtime write a jitdump and give perf -k mono"},
 	[NAMELESS_KERNEL] =
 		{"kernel_unnamed", "the symbols of the kernel that ran are not at hand",
 		 "give --kallsyms or --vmlinux, or run as root on the machine that recorded"},

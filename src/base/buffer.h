@@ -77,6 +77,11 @@ void buffer_add_decimal(struct buffer *buffer, u64 value, unsigned width, char p
 void buffer_add_hex(struct buffer *buffer, u64 value, unsigned width, char pad);
 PRINTF_LIKE(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);
 
+static inline struct bytes buffer_bytes(const struct buffer *buffer)
+{
+	return (struct bytes){(const u8 *)buffer->data, buffer->size};
+}
+
 /* The contents as a string, valid until the next change. "" in a failed buffer. */
 const char *buffer_text(struct buffer *buffer);
 

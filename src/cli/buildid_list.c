@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "cli/analysis_options.h"
 #include "object/elf.h"
-#include "object/kallsyms.h"
+#include "object/running_kernel.h"
 
 typedef struct {
 	struct analysis_options analysis;

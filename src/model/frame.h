@@ -32,7 +32,7 @@ struct place {
 	struct module *module; /* NULL outside every map */
 	u64 offset;	       /* in the file; the run-time address where there is no file */
 	u64 address;	       /* in the binary's addresses */
-	u64 since, until;      /* when this holds: JIT code moves */
+	bool varies;	       /* at another time, other JIT code may lie there */
 	enum nameless nameless;
 	u32 number;
 	u32 frame_count;

@@ -195,8 +195,9 @@ static struct error *apply_fork(struct machine *machine, const struct task_recor
 	const struct process *origin = get_process(machine, fork->parent_pid);
 	TRY_ALLOC(origin);
 	space_freeze(&machine->editor);
-	*child->process = (struct process){.space = origin->space};
-	return NULL;
+	*child->process = (struct process){.space = origin->space, .jit = origin->jit};
+	return modules_fork(&machine->modules, fork, &machine->editor, &child->process->space,
+			    &child->process->jit);
 }
 
 /* The thread stays, since samples of its last moments may follow. */

@@ -1,19 +1,42 @@
 #include "model/module.h"
 
-#include "base/pool.h"
 #include "model/modules.h"
 #include "model/walk.h"
 
+struct binary_identity identity_of_map(const struct mmap_record *mmap, bool live)
+{
+	return (struct binary_identity){
+		.path = mmap->path,
+		.build_id = mmap->build_id,
+		.major = mmap->major,
+		.minor = mmap->minor,
+		.inode = mmap->inode,
+		.generation = mmap->generation,
+		.live_pid = live ? mmap->pid : 0,
+		.live_start = mmap->start,
+		.live_end = mmap->start + mmap->size,
+	};
+}
+
+static void seek_binary(struct module *module)
+{
+	struct modules *owner = module->owner;
+
+	if (module->kind == MODULE_FILE) {
+		module->binary =
+			finder_find(owner->options.finder, &module->identity, &module->problem);
+		return;
+	}
+	if (module->kind == MODULE_KERNEL && !owner->options.live)
+		module->binary = kernel_find_vmlinux(&owner->kernel, module);
+	module->problem = module->binary ? BINARY_FOUND : BINARY_MISSING;
+}
+
 struct binary *module_binary(struct module *module, enum binary_problem *problem)
 {
-	if (!module->binary_sought) {
-		LOCK_SCOPE(&module->lock);
-		if (!module->binary_sought && module->kind == MODULE_FILE)
-			module->binary = finder_find(module->owner->options.finder,
-						     &module->identity, &module->problem);
-		else if (!module->binary_sought)
-			module->problem = BINARY_MISSING;
-		module->binary_sought = true;
+	if (once_begin(&module->binary_sought)) {
+		seek_binary(module);
+		once_end(&module->binary_sought);
 	}
 	if (problem)
 		*problem = module->problem;
@@ -22,13 +45,11 @@ struct binary *module_binary(struct module *module, enum binary_problem *problem
 
 struct unwind_table *module_unwind_table(struct module *module)
 {
-	if (!module->table_sought) {
+	if (once_begin(&module->table_sought)) {
 		struct binary *binary = module_binary(module, NULL);
 
-		LOCK_SCOPE(&module->lock);
-		if (!module->table_sought && binary)
-			module->table = walker_load_table(binary);
-		module->table_sought = true;
+		module->table = binary ? walker_load_table(binary) : NULL;
+		once_end(&module->table_sought);
 	}
 	return module->table;
 }
@@ -62,16 +83,21 @@ static void locate_in_file(struct module *module, struct location *location)
 
 struct location module_locate(struct module *module, u64 offset, u64 time)
 {
-	struct location location = {.address = offset, .symbol.start = offset, .until = UINT64_MAX};
+	struct location location = {.address = offset, .symbol.start = offset};
 
-	if (module->kind == MODULE_FILE)
-		locate_in_file(module, &location);
-	else
-		location.nameless = module->kind == MODULE_JIT ? NAMELESS_JIT : NAMELESS_KERNEL;
+	if (module->kind == MODULE_JIT)
+		return jit_names_locate(&module->owner->jit, module, offset, time);
+	if (module_is_kernel(module))
+		return kernel_names_locate(&module->owner->kernel, module, offset);
+	locate_in_file(module, &location);
 	return location;
 }
 
-void module_deinit(struct module *module)
+struct location module_locate_unmapped(const struct space *kernel, u64 address)
 {
-	pthread_mutex_destroy(&module->lock);
+	const struct mapping *any = space_next(kernel, 0);
+
+	if (!any)
+		return (struct location){address, .nameless = NAMELESS_NO_MAP};
+	return kernel_names_locate(&any->module->owner->kernel, NULL, address);
 }

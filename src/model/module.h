@@ -1,10 +1,10 @@
 /* Something that was mapped: a file, the vdso, the kernel, or a process's anonymous code. */
 #pragma once
 
-#include <pthread.h>
-#include <stdatomic.h>
-
+#include "base/once.h"
+#include "model/space.h"
 #include "object/finder.h"
+#include "perfdata/record.h"
 #include "unwind/unwind.h"
 
 enum module_kind {
@@ -21,6 +21,12 @@ struct module {
 	const char *name; /* as perf report prints it */
 	struct binary_identity identity;
 	i32 pid; /* whose JIT code it is */
+	/* A forked process inherits the code that its parent had by then. */
+	struct module *parent;
+	u64 forked_at;
+	/* A BPF program, or other code that is one symbol, which its record names. */
+	struct symbol symbol;
+	atomic_bool hit; /* for the recorder's use */
 
 	/* The kernel's map says where one symbol lay, which gives the relocation. */
 	const char *anchor;
@@ -28,8 +34,7 @@ struct module {
 
 	/* Private: what is loaded on first use. */
 	struct modules *owner;
-	pthread_mutex_t lock;
-	atomic_bool binary_sought, table_sought;
+	struct once binary_sought, table_sought;
 	struct binary *binary;
 	enum binary_problem problem;
 	struct unwind_table *table;
@@ -49,6 +54,7 @@ enum nameless {
 	NAMELESS_CHANGED,
 	NAMELESS_UNREADABLE,
 	NAMELESS_JIT,
+	NAMELESS_JIT_REUSED,
 	NAMELESS_KERNEL,
 	NAMELESS_KINDS
 };
@@ -59,7 +65,7 @@ struct location {
 	struct symbol symbol; /* without a name, the start of the unwind entry or else `address` */
 	enum nameless nameless;
 	struct binary *binary; /* to ask for the source at `address`; may be NULL */
-	u64 since, until;      /* when this holds: JIT code moves */
+	bool varies;	       /* with the time, because JIT code moves */
 };
 
 /* Any thread may call these. The first call does the work. */
@@ -71,4 +77,8 @@ struct unwind_table *module_unwind_table(struct module *module);
 /* In kernel and JIT code, the offset is the run-time address. */
 struct location module_locate(struct module *module, u64 offset, u64 time);
 
-void module_deinit(struct module *module);
+/* For an address outside every map of the kernel's space, where a BPF program may lie. */
+struct location module_locate_unmapped(const struct space *kernel, u64 address);
+
+/* What a map record says about its file. The path is the record's. */
+struct binary_identity identity_of_map(const struct mmap_record *mmap, bool live);

@@ -5,8 +5,12 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/pool.h"
+#include "object/jit_file.h"
+#include "perfdata/features.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
+/* Generously, how long a recorder runs before its first sample and after its last. */
+#define RECORDER_MARGIN_NS (10 * NS_PER_SECOND)
 
 void modules_init(struct modules *modules, const struct machine_options *options)
 {
@@ -14,7 +18,14 @@ void modules_init(struct modules *modules, const struct machine_options *options
 	enum arch arch = options->recording->arch;
 	struct utsname here;
 
-	*modules = (struct modules){.options = *options};
+	u64 first, last;
+
+	*modules = (struct modules){.options = *options,
+				    .attachments_at_start = options->recording->attachments.count};
+	kernel_names_init(&modules->kernel, options->recording, options->finder);
+	jit_names_init(&modules->jit, options->recording, options->finder);
+	if (options->recorded_at && recording_sample_times(options->recording, &first, &last))
+		modules->recorded_from = options->recorded_at - (last - first) - RECORDER_MARGIN_NS;
 	if (!options->live && uname(&here) == 0)
 		modules->foreign = (host && !same_text(host, here.nodename)) ||
 				   (arch != ARCH_UNKNOWN && arch != ARCH_HOST);
@@ -22,8 +33,8 @@ void modules_init(struct modules *modules, const struct machine_options *options
 
 void modules_deinit(struct modules *modules)
 {
-	vec_for_each (module, &modules->list)
-		module_deinit(*module);
+	kernel_names_deinit(&modules->kernel);
+	jit_names_deinit(&modules->jit);
 	vec_deinit(&modules->list);
 	table_deinit(&modules->by_path);
 	table_deinit(&modules->build_ids_by_path);
@@ -33,11 +44,33 @@ void modules_deinit(struct modules *modules)
 /* A stream gives a binary's build-id after its map, but before its first sample. */
 static void offer_build_id(struct module *module, const struct build_id_entry *entry)
 {
-	LOCK_SCOPE(&module->lock);
+	LOCK_SCOPE(&module->binary_sought.lock);
+	struct binary_identity *identity = &module->identity;
 
-	if (!module->binary_sought && !module->identity.build_id.size &&
-	    same_text(module->path, entry->path))
-		module->identity.build_id = entry->id;
+	if (module->binary_sought.done || identity->build_id.size ||
+	    !same_text(module->path, entry->path))
+		return;
+	identity->build_id = entry->id;
+	identity->id_by_path = true;
+}
+
+static struct error *take_attachment(struct modules *modules, const struct attachment *attachment)
+{
+	struct finder *finder = modules->options.finder;
+
+	switch (attachment->kind) {
+	case ATTACHMENT_BINARY:
+		return finder_add_image(finder, attachment->name, attachment->data);
+	case ATTACHMENT_IDENTITY:
+		return finder_add_binding(finder, attachment->name, attachment->data);
+	case ATTACHMENT_JIT:
+		return jit_names_add(&modules->jit, attachment);
+	case ATTACHMENT_KERNEL_SYMBOLS:
+		kernel_names_add(&modules->kernel, attachment->data);
+		return NULL;
+	default:
+		return NULL;
+	}
 }
 
 struct error *modules_refresh(struct modules *modules)
@@ -52,21 +85,20 @@ struct error *modules_refresh(struct modules *modules)
 			offer_build_id(modules->list.items[probe.position],
 				       &recording->build_ids.items[i]);
 	}
-	while (modules->attachments_seen < recording->attachments.count) {
-		const struct attachment *attachment =
-			&recording->attachments.items[modules->attachments_seen++];
-
-		if (attachment->kind == ATTACHMENT_BINARY)
-			note_error(modules->options.notes,
-				   finder_add_image(modules->options.finder, attachment->name,
-						    attachment->data));
+	for (; modules->attachments_seen < recording->attachments.count;
+	     modules->attachments_seen++) {
+		modules->jit.growing = modules->attachments_seen >= modules->attachments_at_start;
+		note_error(
+			modules->options.notes,
+			take_attachment(modules,
+					&recording->attachments.items[modules->attachments_seen]));
 	}
 	return NULL;
 }
 
 /* NULL without memory, also when that left `path` or `name` NULL. */
 static struct module *add_module(struct modules *modules, enum module_kind kind, const char *path,
-				 const char *name)
+				 const char *name, const struct mmap_record *mmap)
 {
 	struct module *module = ARENA_NEW(&modules->arena, struct module);
 
@@ -78,12 +110,14 @@ static struct module *add_module(struct modules *modules, enum module_kind kind,
 		.number = (u32)modules->list.count,
 		.path = path,
 		.name = name,
-		.identity = {.path = path,
-			     .recorded_at = (modules->options.recorded_at + 1) * NS_PER_SECOND,
-			     .foreign = modules->foreign},
 		.owner = modules,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
+	if (mmap)
+		module->identity = identity_of_map(mmap, modules->options.live);
+	module->identity.path = path;
+	module->identity.recorded_from = modules->recorded_from;
+	module->identity.recorded_at = modules->options.recorded_at;
+	module->identity.foreign = modules->foreign;
 	table_for_each_match (probe, &modules->build_ids_by_path, hash_text(path))
 		offer_build_id(module,
 			       &modules->options.recording->build_ids.items[probe.position]);
@@ -97,9 +131,10 @@ static bool is_same_file(const struct module *module, const struct mmap_record *
 	if (module->kind != MODULE_FILE || !same_text(module->path, mmap->path))
 		return false;
 	if (mmap->build_id.size)
-		return build_id_equal(&known->build_id, &mmap->build_id);
-	return known->inode == mmap->inode && known->generation == mmap->generation &&
-	       known->major == mmap->major && known->minor == mmap->minor;
+		return !known->id_by_path && build_id_equal(&known->build_id, &mmap->build_id);
+	return (known->id_by_path || !known->build_id.size) && known->inode == mmap->inode &&
+	       known->generation == mmap->generation && known->major == mmap->major &&
+	       known->minor == mmap->minor;
 }
 
 static struct module *file_module(struct modules *modules, const struct mmap_record *mmap)
@@ -109,23 +144,7 @@ static struct module *file_module(struct modules *modules, const struct mmap_rec
 			return modules->list.items[probe.position];
 
 	const char *path = arena_strdup(&modules->arena, mmap->path);
-	struct module *module =
-		add_module(modules, MODULE_FILE, path, path ? path_base(path) : NULL);
-	if (!module)
-		return NULL;
-	struct binary_identity *identity = &module->identity;
-	if (mmap->build_id.size)
-		identity->build_id = mmap->build_id;
-	identity->major = mmap->major;
-	identity->minor = mmap->minor;
-	identity->inode = mmap->inode;
-	identity->generation = mmap->generation;
-	if (modules->options.live) {
-		identity->live_pid = mmap->pid;
-		identity->live_start = mmap->start;
-		identity->live_end = mmap->start + mmap->size;
-	}
-	return module;
+	return add_module(modules, MODULE_FILE, path, path ? path_base(path) : NULL, mmap);
 }
 
 /* "/lib/modules/6.1/snd-hda.ko.xz" is called "[snd_hda]". */
@@ -148,39 +167,29 @@ static struct module *kernel_module(struct modules *modules, const struct mmap_r
 	if (!path)
 		return NULL;
 	bool core = starts_with(path, KERNEL_NAME);
-	struct module *module = core ? add_module(modules, MODULE_KERNEL, KERNEL_NAME, KERNEL_NAME)
-				     : add_module(modules, MODULE_KERNEL_EXTRA, path,
-						  kernel_module_name(&modules->arena, path));
+	struct module *module =
+		core ? add_module(modules, MODULE_KERNEL, KERNEL_NAME, KERNEL_NAME, mmap)
+		     : add_module(modules, MODULE_KERNEL_EXTRA, path,
+				  kernel_module_name(&modules->arena, path), mmap);
 	if (module && core) {
 		module->anchor = path + strlen(KERNEL_NAME);
 		module->anchor_address = mmap->offset;
+		modules->kernel.core = module;
+		if (!modules->options.live)
+			kernel_names_prepare(&modules->kernel);
 	}
-	if (module && mmap->build_id.size)
-		module->identity.build_id = mmap->build_id;
 	return module;
 }
 
 static struct module *jit_module(struct modules *modules, i32 pid)
 {
-	struct module *module = add_module(modules, MODULE_JIT,
-					   arena_printf(&modules->arena, "/tmp/perf-%d.map", pid),
-					   arena_printf(&modules->arena, "[JIT] tid %d", pid));
+	struct module *module = add_module(
+		modules, MODULE_JIT, arena_printf(&modules->arena, "/tmp/perf-%d.map", pid),
+		arena_printf(&modules->arena, "[JIT] tid %d", pid), NULL);
 
 	if (module)
 		module->pid = pid;
 	return module;
-}
-
-static bool is_anonymous(const char *path)
-{
-	static const char *const prefixes[] = {
-		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[anon", "[heap]", "[stack",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (starts_with(path, prefixes[i]))
-			return true;
-	return !*path;
 }
 
 static u64 end_of(u64 start, u64 size)
@@ -203,7 +212,7 @@ struct error *modules_map(struct modules *modules, const struct mmap_record *mma
 		/* Where kernel addresses were hidden from the recorder, the map is empty. */
 		if (!mmap->size && mapping->module && mapping->module->kind == MODULE_KERNEL)
 			mapping->end = UINT64_MAX;
-	} else if (mmap->executable && is_anonymous(mmap->path)) {
+	} else if (mmap->executable && is_anonymous_path(mmap->path)) {
 		if (!*jit)
 			*jit = jit_module(modules, mmap->pid);
 		mapping->module = *jit;
@@ -213,6 +222,29 @@ struct error *modules_map(struct modules *modules, const struct mmap_record *mma
 		mapping->offset = same_text(mmap->path, "[vdso]") ? 0 : mmap->offset;
 	}
 	TRY_ALLOC(mapping->module);
+	if (!mmap->kernel && is_jitdump_path(mmap->path))
+		TRY(jit_names_add_dump(&modules->jit, mmap->pid, mapping->module->path));
+	return NULL;
+}
+
+struct error *modules_fork(struct modules *modules, const struct task_record *fork,
+			   struct space_editor *editor, struct space **space, struct module **jit)
+{
+	struct module *parent = *jit;
+	const struct space *inherited = *space;
+
+	if (!parent)
+		return NULL;
+	TRY_ALLOC(*jit = jit_module(modules, fork->pid));
+	(*jit)->parent = parent;
+	(*jit)->forked_at = fork->time;
+	for (const struct mapping *at = space_next(inherited, 0); at;
+	     at = space_next(inherited, at->end)) {
+		struct mapping own = *at;
+		own.module = *jit;
+		if (at->module == parent)
+			TRY_ALLOC(space_map(editor, space, &own));
+	}
 	return NULL;
 }
 
@@ -234,7 +266,9 @@ struct error *modules_map_kernel_symbol(struct modules *modules, const struct re
 	*mapping = (struct mapping){start, end_of(start, size), start, .executable = true};
 	if (!removed) {
 		name = arena_strdup(&modules->arena, name);
-		TRY_ALLOC(mapping->module = add_module(modules, MODULE_KERNEL_EXTRA, name, name));
+		TRY_ALLOC(mapping->module =
+				  add_module(modules, MODULE_KERNEL_EXTRA, name, name, NULL));
+		mapping->module->symbol = (struct symbol){name, start, size};
 	}
 	return NULL;
 }

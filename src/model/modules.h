@@ -2,15 +2,20 @@
 #pragma once
 
 #include "base/table.h"
+#include "model/jit_names.h"
+#include "model/kernel_names.h"
 #include "model/machine.h"
 
 struct modules {
 	struct machine_options options;
 	bool foreign;
+	u64 recorded_from; /* as in struct binary_identity */
+	struct kernel_names kernel;
+	struct jit_names jit;
 	VEC(struct module *) list;
 	struct table by_path;
 	struct table build_ids_by_path; /* over the recording's list, as far as it was taken in */
-	size_t attachments_seen;
+	size_t attachments_seen, attachments_at_start;
 	struct arena arena;
 };
 
@@ -23,6 +28,14 @@ MUST_USE struct error *modules_refresh(struct modules *modules);
 /* `jit` is the process's module for anonymous code, which is made when first needed. */
 MUST_USE struct error *modules_map(struct modules *modules, const struct mmap_record *mmap,
 				   struct module **jit, struct mapping *mapping);
+
+/*
+ * Gives a forked process a module of its own for the anonymous code that it inherited. `space` and
+ * `jit` start as the parent's.
+ */
+MUST_USE struct error *modules_fork(struct modules *modules, const struct task_record *fork,
+				    struct space_editor *editor, struct space **space,
+				    struct module **jit);
 
 /* A KSYMBOL record. When it removes code, the mapping has no module. */
 MUST_USE struct error *modules_map_kernel_symbol(struct modules *modules,

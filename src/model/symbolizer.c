@@ -33,6 +33,7 @@ struct finding {
 	struct module *module;
 	u64 offset;
 	bool kernel;
+	bool located; /* the rest has been filled in */
 	struct location location;
 	struct source_frame source[MOST_INLINED];
 	size_t source_count;
@@ -81,6 +82,11 @@ static const char *display_name(struct symbolizer *symbolizer, const struct func
 	return name->failed ? NULL : arena_text(&symbolizer->arena, name->data, name->size);
 }
 
+static bool same_spelling(const char *a, const char *b)
+{
+	return a == b || (a && b && same_text(a, b));
+}
+
 static bool is_function(const struct known_function *known, const struct function *wanted,
 			const char *spelling)
 {
@@ -88,8 +94,7 @@ static bool is_function(const struct known_function *known, const struct functio
 
 	return function->module == wanted->module && function->start == wanted->start &&
 	       function->inlined == wanted->inlined && function->kernel == wanted->kernel &&
-	       (known->spelling == spelling ||
-		(known->spelling && spelling && same_text(known->spelling, spelling)));
+	       same_spelling(known->spelling, spelling);
 }
 
 /* `spelling` may be NULL, and otherwise outlives the symbolizer. */
@@ -171,19 +176,29 @@ static bool fill_frames(struct symbolizer *symbolizer, struct place *place,
 			intern_frame(symbolizer, function, source, place->address));
 }
 
+static bool is_symbol(const struct function *function, const struct symbol *symbol)
+{
+	const struct known_function *known =
+		CONTAINER_OF(function, struct known_function, function);
+
+	return function->start == symbol->start && same_spelling(known->spelling, symbol->name);
+}
+
 static u64 place_hash(const struct finding *finding)
 {
 	return hash_pair((uintptr_t)finding->module, finding->offset);
 }
 
 static const struct place *find_place(const struct symbolizer *symbolizer,
-				      const struct finding *finding, u64 time)
+				      const struct finding *finding)
 {
 	table_for_each_match (probe, &symbolizer->place_index, place_hash(finding)) {
 		const struct place *place = symbolizer->places.items[probe.position];
+		const struct function *function = place_function(place);
 		if (place->module == finding->module && place->offset == finding->offset &&
-		    place->since <= time && (time < place->until || place->until == UINT64_MAX) &&
-		    place_function(place)->kernel == finding->kernel)
+		    function->kernel == finding->kernel &&
+		    (!place->varies ||
+		     (finding->located && is_symbol(function, &finding->location.symbol))))
 			return place;
 	}
 	return NULL;
@@ -202,8 +217,7 @@ static const struct place *add_place(struct symbolizer *symbolizer, const struct
 		.module = finding->module,
 		.offset = finding->offset,
 		.address = location->address,
-		.since = location->since,
-		.until = location->until,
+		.varies = location->varies,
 		.nameless = location->nameless,
 		.number = (u32)symbolizer->places.count,
 	};
@@ -212,22 +226,24 @@ static const struct place *add_place(struct symbolizer *symbolizer, const struct
 		       : NULL;
 }
 
-static void investigate(const struct symbolizer_options *options, struct finding *finding, u64 time)
+static void investigate(const struct symbolizer_options *options, const struct space *space,
+			struct finding *finding, u64 time)
 {
 	struct location *location = &finding->location;
 
-	if (finding->module && !options->nameless)
+	if (options->nameless)
+		*location = (struct location){.address = finding->offset};
+	else if (finding->module)
 		*location = module_locate(finding->module, finding->offset, time);
 	else
-		*location = (struct location){
-			.address = finding->offset,
-			.nameless = options->nameless ? NAMED : NAMELESS_NO_MAP,
-			.until = UINT64_MAX,
-		};
+		*location = module_locate_unmapped(finding->kernel ? space : NULL, finding->offset);
+	finding->located = true;
 	finding->source_count = 0;
-	if (location->binary && (options->inlines || options->detail != DETAIL_FUNCTION))
-		finding->source_count = binary_source_at(location->binary, location->address,
-							 finding->source, MOST_INLINED);
+
+	bool lines = options->detail != DETAIL_FUNCTION;
+	if (location->binary && (lines || options->inlines))
+		finding->source_count = (lines ? binary_source_at : binary_inlines_at)(
+			location->binary, location->address, finding->source, MOST_INLINED);
 }
 
 static const struct place *place_at(struct symbolizer *symbolizer, const struct space *space,
@@ -240,15 +256,16 @@ static const struct place *place_at(struct symbolizer *symbolizer, const struct 
 	finding.module = mapping ? mapping->module : NULL;
 	finding.offset = mapping ? address - mapping->start + mapping->offset : address;
 	finding.kernel = kernel;
+	finding.located = false;
 	{
 		LOCK_SCOPE(&symbolizer->lock);
-		if ((place = find_place(symbolizer, &finding, time)))
+		if ((place = find_place(symbolizer, &finding)))
 			return place;
 	}
-	investigate(&symbolizer->options, &finding, time);
+	investigate(&symbolizer->options, space, &finding, time);
 
 	LOCK_SCOPE(&symbolizer->lock);
-	if ((place = find_place(symbolizer, &finding, time)))
+	if ((place = find_place(symbolizer, &finding)))
 		return place; /* another thread was faster */
 	place = add_place(symbolizer, &finding);
 	return place && table_add(&symbolizer->place_index, place_hash(&finding), place->number)
@@ -259,7 +276,7 @@ static const struct place *place_at(struct symbolizer *symbolizer, const struct 
 const struct place *symbolizer_label(struct symbolizer *symbolizer, const char *text)
 {
 	LOCK_SCOPE(&symbolizer->lock);
-	struct finding finding = {.location.until = UINT64_MAX};
+	struct finding finding = {0};
 
 	finding.location.symbol.name = intern_text(&symbolizer->files, text);
 	return finding.location.symbol.name ? add_place(symbolizer, &finding) : NULL;
@@ -326,7 +343,7 @@ const struct site *site_resolve(struct site_cache *cache, const struct space *sp
 		.nameless = place->nameless != NAMED,
 		.kernel = kernel,
 	};
-	if (place->since || place->until != UINT64_MAX)
+	if (place->varies)
 		return &cache->passing;
 	if (cache->count >= cache->mask / 2 && !make_room(cache))
 		return NULL;

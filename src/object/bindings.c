@@ -82,6 +82,5 @@ struct error *bindings_decode(struct bindings *bindings, const char *path, struc
 	struct binding *binding = bindings_put(bindings, &identity);
 	TRY_ALLOC(binding);
 	binding->id = build_id_from(id, size);
-	binding->ambiguous = !size;
 	return NULL;
 }

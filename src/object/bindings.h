@@ -14,6 +14,11 @@ struct binding {
 	u64 modified_at; /* while recording: of the file that had that id */
 };
 
+static inline bool binding_has_id(const struct binding *binding)
+{
+	return binding->id.size && !binding->ambiguous;
+}
+
 /* All zeros is an empty one. */
 struct bindings {
 	VEC(struct binding) list;

@@ -152,10 +152,18 @@ static bool was_replaced_while_recording(const struct binary_identity *identity,
 	       !identity_has_inode(identity, fd, status);
 }
 
+/*
+ * "cp -p" changes a file and leaves only its ctime to show for it, but so does a new hard link.
+ * That must count as a change, except in the system's own files, which are never written in place.
+ */
 static bool is_untouched(const struct binary_identity *identity, int fd, const struct stat *status)
 {
+	bool packaged =
+		starts_with(identity->path, "/usr/") && !starts_with(identity->path, "/usr/local/");
+	u64 changed_at = timespec_ns(packaged ? status->st_mtim : status->st_ctim);
+
 	return !identity->foreign && identity_has_inode(identity, fd, status) &&
-	       (!identity->recorded_at || timespec_ns(status->st_ctim) <= identity->recorded_at);
+	       (!identity->recorded_at || changed_at <= identity->recorded_at);
 }
 
 static void open_recorded(struct request *request, bool bound)
@@ -212,7 +220,7 @@ static bool take_live_file(void *context, int fd, const struct stat *status)
 		const struct binding *binding = bindings_find(&finder->bindings, identity);
 		if (!identity_has_inode(identity, fd, status))
 			return false;
-		if (binding && binding->modified_at == modified_at)
+		if (binding && binding->id.size && binding->modified_at == modified_at)
 			return true;
 		request->modified_at = modified_at;
 	}
@@ -251,9 +259,12 @@ static void open_live(struct request *request, int root)
 
 	if (live_offer_files(identity, root, take_live_file, request))
 		return;
+	if (root == OWN_ROOT && access(identity->path, R_OK) != 0 && errno == EACCES)
+		request->problem = BINARY_UNREADABLE;
 	if (request->id.size)
 		request->file = search_binary(&finder->search, &request->id, false);
-	if (request->file || bindings_find(&finder->bindings, identity))
+	const struct binding *binding = bindings_find(&finder->bindings, identity);
+	if (request->file || (binding && binding->id.size))
 		return;
 	struct elf_file *file = NULL;
 	error_destroy(live_read_memory(identity, finder->options.notes, &file));
@@ -316,9 +327,12 @@ static struct error *find_live(struct request *request, struct known_binary **kn
 	if (request->file)
 		return adopt_live(request, root, known);
 
-	const struct binding *binding = bindings_find(&request->finder->bindings, identity);
-	if (binding && !identity->build_id.size)
-		*known = known_by_id(request->finder, &binding->id);
+	if (identity->build_id.size || request->problem == BINARY_UNREADABLE)
+		return NULL;
+	/* If the file was never had, the empty binding keeps readers from taking another for it. */
+	const struct binding *binding = bindings_put(&request->finder->bindings, identity);
+	TRY_ALLOC(binding);
+	*known = known_by_id(request->finder, &binding->id);
 	return NULL;
 }
 
@@ -331,7 +345,7 @@ static struct error *find(struct request *request, struct known_binary **known)
 
 	if (!identity->live_pid && (!request->id.size || identity->id_by_path))
 		binding = bindings_find(&finder->bindings, identity);
-	if (binding && binding->ambiguous) {
+	if (binding && !binding_has_id(binding)) {
 		request->problem = BINARY_CHANGED;
 		return NULL;
 	}
@@ -369,6 +383,20 @@ struct binary *finder_find(struct finder *finder, const struct binary_identity *
 	return known ? known->binary : NULL;
 }
 
+struct error *finder_open(struct finder *finder, const char *path, struct binary **binary)
+{
+	struct request request = {finder, &(struct binary_identity){.path = path}};
+	struct known_binary *known;
+	AUTO_CLOSE int fd = -1;
+	LOCK_SCOPE(&finder->lock);
+
+	TRY(open_regular(path, &fd, NULL));
+	TRY(elf_file_map(fd, path, finder->options.notes, &request.file));
+	TRY(adopt(&request, &known));
+	*binary = known->binary;
+	return NULL;
+}
+
 void finder_keep(struct finder *finder, const struct binary *binary)
 {
 	LOCK_SCOPE(&finder->lock);
@@ -384,7 +412,7 @@ void finder_keep(struct finder *finder, const struct binary *binary)
 	known->stored = true;
 }
 
-void finder_write_binding(struct finder *finder, const struct binary_identity *identity,
+bool finder_write_binding(struct finder *finder, const struct binary_identity *identity,
 			  struct buffer *out)
 {
 	LOCK_SCOPE(&finder->lock);
@@ -392,6 +420,7 @@ void finder_write_binding(struct finder *finder, const struct binary_identity *i
 
 	if (binding)
 		binding_encode(out, binding);
+	return binding && binding_has_id(binding);
 }
 
 struct error *finder_add_binding(struct finder *finder, const char *path, struct bytes binding)

@@ -32,6 +32,9 @@ DEFINE_DESTROY(finder)
 struct binary *finder_find(struct finder *finder, const struct binary_identity *identity,
 			   enum binary_problem *problem);
 
+/* A file that the user has named, whatever it is. */
+MUST_USE struct error *finder_open(struct finder *finder, const char *path, struct binary **binary);
+
 const struct finder_options *finder_options(const struct finder *finder);
 const struct store *finder_store(const struct finder *finder);
 
@@ -42,9 +45,10 @@ void finder_keep(struct finder *finder, const struct binary *binary);
  * A map record without a build-id names a file only by its path and inode. A binding says which id
  * that file had, and is the contents of an ATTACHMENT_IDENTITY, whose name is the path.
  *
- * finder_write_binding() appends nothing for an identity that finder_find() has not met live.
+ * finder_write_binding() appends nothing for an identity that finder_find() has not met live. It
+ * is false if no one file can be named.
  */
-void finder_write_binding(struct finder *finder, const struct binary_identity *identity,
+bool finder_write_binding(struct finder *finder, const struct binary_identity *identity,
 			  struct buffer *out);
 MUST_USE struct error *finder_add_binding(struct finder *finder, const char *path,
 					  struct bytes binding);

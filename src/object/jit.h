@@ -1,31 +1,60 @@
 /*
  * The functions that one process compiled while it ran, by address and time.
  *
- * Add, then finish, then any number of threads may look. More may be added and finished later.
+ * Perf maps and jitdump files both become a run of entries, which is also what an ATTACHMENT_JIT
+ * holds. Times are nanoseconds of CLOCK_MONOTONIC.
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
+#include "base/table.h"
 #include "object/binary.h"
+#include "object/ranges.h"
 
-/* For a lookup without a time: the code that was there last. */
-#define JIT_LATEST UINT64_MAX
+/* For a sample whose time is unknown, or on another clock. */
+#define JIT_NO_TIME 0
 
-struct jit;
-
-struct jit_symbol {
-	const char *name; /* lives as long as the table */
-	u64 start, size;
-	u32 number; /* distinct for each piece of code */
+/* A perf map has no times, so all that is known is between which two readings a line appeared. */
+struct jit_window {
+	u64 earliest, latest;
 };
 
-MUST_USE struct error *jit_create(struct jit **jit);
-void jit_destroy(struct jit *jit);
-DEFINE_DESTROY(jit)
+#define JIT_ANY_TIME ((struct jit_window){0, UINT64_MAX})
 
-/* A perf map or a jitdump, told apart by their contents. A cut tail is passed over. */
-MUST_USE struct error *jit_add(struct jit *jit, struct bytes contents);
-MUST_USE struct error *jit_finish(struct jit *jit);
+struct jit_entry {
+	u64 start, size;
+	u64 moved_from; /* if not 0, the name is that of the code which started there */
+	struct jit_window appeared;
+	struct bytes name;
+};
 
-/* `time` is in nanoseconds of CLOCK_MONOTONIC. */
-bool jit_symbol_at(const struct jit *jit, u64 address, u64 time, struct jit_symbol *symbol);
+/* A run starts with this. */
+void jit_start_entries(struct buffer *out);
+void jit_add_entry(struct buffer *out, const struct jit_entry *entry);
+
+struct jit_code {
+	const char *name; /* NULL where code has moved away */
+	struct jit_window appeared;
+};
+
+/* All zeros is an empty one. One thread at a time. */
+struct jit_table {
+	VEC(struct jit_code) code;
+	range_list ranges;
+	bool sorted;
+	struct u64_map names_by_start;
+	struct arena names;
+};
+
+void jit_table_deinit(struct jit_table *table);
+/* Runs must come in the order in which they were made. */
+MUST_USE struct error *jit_table_add(struct jit_table *table, struct bytes entries);
+
+struct jit_answer {
+	struct symbol symbol; /* without a name when none is certain. It lives as the table does */
+	bool covered;	      /* some entry covers the address, at some time */
+	bool varies;	      /* another time may give another answer */
+};
+
+struct jit_answer jit_table_at(struct jit_table *table, u64 address, u64 time);

@@ -1,7 +1,6 @@
 #include "object/kallsyms.h"
 
 #include "base/file.h"
-#include "object/elf.h"
 #include "object/lines.h"
 #include "object/ranges.h"
 
@@ -116,11 +115,6 @@ struct error *kallsyms_read(const char *path, struct kallsyms **table)
 	return kallsyms_parse(&text, table);
 }
 
-bool kallsyms_is_empty(const struct kallsyms *table)
-{
-	return !table->ranges.count;
-}
-
 bool kallsyms_at(const struct kallsyms *table, u64 address, struct kernel_symbol *symbol)
 {
 	/* Of several names for one address this finds the last, which is the one that perf shows.
@@ -154,12 +148,4 @@ void kallsyms_format(struct buffer *out, const struct kernel_symbol *symbol)
 		      symbol->module ?: "");
 	buffer_add_hex(out, symbol->start + symbol->size, 16, '0');
 	buffer_printf(out, " %c -\n", TYPE_END);
-}
-
-struct build_id running_kernel_build_id(void)
-{
-	AUTO(buffer_deinit) struct buffer notes = {0};
-
-	error_destroy(read_file("/sys/kernel/notes", MIB, &notes));
-	return build_id_in_notes(cursor_over(notes.data, notes.size), 4);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/build_id.h"
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 
@@ -16,13 +15,10 @@ struct kernel_symbol {
 
 /* Takes the text and leaves the buffer empty. Lines may come in any order, and may repeat. */
 MUST_USE struct error *kallsyms_parse(struct buffer *text, struct kallsyms **table);
-/* Reading KALLSYMS_PATH costs about 70 ms of kernel time. */
 MUST_USE struct error *kallsyms_read(const char *path, struct kallsyms **table);
 void kallsyms_destroy(struct kallsyms *table);
 DEFINE_DESTROY(kallsyms)
 
-/* Also true when the kernel hid the addresses. */
-bool kallsyms_is_empty(const struct kallsyms *table);
 /* The function that covers an address of the table. Names live as long as the table. */
 bool kallsyms_at(const struct kallsyms *table, u64 address, struct kernel_symbol *symbol);
 /*
@@ -33,6 +29,3 @@ bool kallsyms_address_of(const struct kallsyms *table, const char *name, u64 *ad
 
 /* Appends the lines that give this symbol, and no more addresses than it covers. */
 void kallsyms_format(struct buffer *out, const struct kernel_symbol *symbol);
-
-/* Of the kernel that is running. Its size is 0 if it cannot be read. */
-struct build_id running_kernel_build_id(void);

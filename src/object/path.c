@@ -150,10 +150,10 @@ struct error *path_open(int root, const char *path, int *fd, struct stat *status
 	return NULL;
 }
 
-struct error *path_open_folder(const char *path, bool create, int *fd)
+struct error *path_open_folder(int root, const char *path, bool create, int *fd)
 {
 	AUTO(path_walk_deinit)
-	struct path_walk walk = {.root = OWN_ROOT, .folder = -1, .create = create};
+	struct path_walk walk = {.root = root, .folder = -1, .create = create};
 
 	TRY(walk_path(&walk, path));
 	*fd = openat(walk.folder, walk.name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_DIRECTORY);

@@ -17,8 +17,8 @@
 
 /* Opens a regular file for reading. Nothing else is even opened. `status` may be NULL. */
 MUST_USE struct error *path_open(int root, const char *path, int *fd, struct stat *status);
-/* Opens a folder of this process's root, first making what is missing if `create` is set. */
-MUST_USE struct error *path_open_folder(const char *path, bool create, int *fd);
+/* Opens a folder, first making what is missing if `create` is set. */
+MUST_USE struct error *path_open_folder(int root, const char *path, bool create, int *fd);
 
 /* False if the result does not fit. */
 MUST_USE PRINTF_LIKE(2, 3) bool path_format(char path[PATH_MAX], const char *format, ...);

@@ -70,7 +70,7 @@ static struct error *open_store(const struct store *store, bool create, int *res
 	AUTO_CLOSE int folder = -1;
 	struct stat status;
 
-	TRY(path_open_folder(store->path, create, &folder));
+	TRY(path_open_folder(OWN_ROOT, store->path, create, &folder));
 	if (fstat(folder, &status) != 0 || status.st_uid != geteuid() || status.st_mode & 0022)
 		return error_new("%s belongs to another user, or others may write to it",
 				 store->path);
@@ -117,8 +117,8 @@ static struct error *put_file(int entry, const char *name, struct bytes contents
 		return error_errno(errno, "cannot create a file");
 
 	struct error *error = write_all(fd, contents.data, contents.size);
-	if (error_number(error) == EFAULT ||
-	    (!error && checked && checked->check && !checked->check(fd, checked->context))) {
+	if (error ? error_number(error) == EFAULT
+		  : checked && checked->check && !checked->check(fd, checked->context)) {
 		error_destroy(error);
 		error = error_new("it changed while it was copied");
 	}

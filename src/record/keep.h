@@ -14,6 +14,7 @@ struct keep_options {
 	struct machine *machine; /* a live one, which must outlive the keep */
 	struct finder *finder;	 /* the machine's */
 	bool everything;	 /* stacks are unwound later, so any user code may turn out hit */
+	bool streaming;		 /* names must be written before the samples that need them */
 	const struct notes *notes;
 };
 
@@ -36,8 +37,9 @@ void keep_hits(struct keep *keep, const struct stamp *stamp, const void *address
 /*
  * These two are for the thread that applies records to the machine.
  *
- * keep_flush() writes what is new and at hand, and never waits: call it each round. keep_finish()
- * waits and writes the rest. It comes before each writer_finish(), and the next file starts afresh.
+ * keep_flush() writes what is new and at hand, and waits only for a stream: call it each round.
+ * keep_finish() waits and writes the rest. It comes before each writer_finish(), and the next file
+ * starts afresh.
  */
 MUST_USE struct error *keep_flush(struct keep *keep, struct writer *writer);
 MUST_USE struct error *keep_finish(struct keep *keep, struct writer *writer);

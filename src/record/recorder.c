@@ -97,6 +97,8 @@ static struct error *create_model(struct recorder *recorder)
 	return keep_create(&(struct keep_options){.machine = pass->machine,
 						  .finder = recorder->finder,
 						  .everything = options->sampling.no_unwind,
+						  .streaming = options->output.form == FORM_PIPE ||
+							       same_text(options->output.path, "-"),
 						  .notes = options->notes},
 			   &pass->keep);
 }
