@@ -1,3 +1,4 @@
+/* perch ctl: the markers of running programs. */
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -301,7 +302,7 @@ static struct error *save_snapshot(const struct control *control)
 	if (totals.lost)
 		note_warning(&console,
 			     "%" PRIu64 " more were dropped, or overwritten while they were "
-					"copied; larger buffers or --stop-trace avoid that",
+			     "copied; larger buffers or --stop-trace avoid that",
 			     totals.lost);
 	return NULL;
 }
@@ -384,49 +385,49 @@ static struct error *run(struct invocation *call)
 #define TEXTS(field) OPTION_TEXTS(struct settings, field)
 
 static const struct option marker_options[] = {
-	{0, "list", FLAG(list), "List the processes that can be traced"},
-	{0, "list-markers", FLAG(list_markers), "List markers, with their states and formats"},
+	{0, "list", FLAG(list), "list the processes that can be traced"},
+	{0, "list-markers", FLAG(list_markers), "list markers, with their states and formats"},
 	{0, "enable-marker", "GLOBS", TEXTS(enable),
-	 "Enable CHANNEL/NAME, also in libraries loaded later"},
-	{0, "disable-marker", "GLOBS", TEXTS(disable), "Disable markers likewise"},
+	 "enable CHANNEL/NAME, also in libraries loaded later"},
+	{0, "disable-marker", "GLOBS", TEXTS(disable), "disable markers likewise"},
 	{0},
 };
 
 static const struct option trace_options[] = {
-	{0, "create-trace", FLAG(create), "Make an empty trace"},
-	{0, "alloc-trace", FLAG(allocate), "Fix its buffers' sizes and path"},
-	{0, "start-trace", FLAG(start), "Start writing events, after those two steps if need be"},
-	{0, "stop-trace", FLAG(stop), "Stop writing, and keep the events"},
-	{0, "destroy-trace", FLAG(destroy), "Free the buffers, with their events and counts"},
+	{0, "create-trace", FLAG(create), "make an empty trace"},
+	{0, "alloc-trace", FLAG(allocate), "fix its buffers' sizes and path"},
+	{0, "start-trace", FLAG(start), "start writing events, after those two steps if need be"},
+	{0, "stop-trace", FLAG(stop), "stop writing, and keep the events"},
+	{0, "destroy-trace", FLAG(destroy), "free the buffers, with their events and counts"},
 	{0, "force-switch", FLAG(force_switch),
-	 "Hand partly filled sub-buffers over to the recorder"},
+	 "hand partly filled sub-buffers over to the recorder"},
 	{0},
 };
 
 static const struct option buffer_options[] = {
-	{0, "get-subbuf-size", "CHANNEL", TEXT(get_size), "Print the size of a sub-buffer"},
+	{0, "get-subbuf-size", "CHANNEL", TEXT(get_size), "print the size of a sub-buffer"},
 	{0, "set-subbuf-size", "CHANNEL/SIZE", TEXTS(set_size),
-	 "Set it: a power of two from 4K to 64M"},
-	{0, "get-subbuf-num", "CHANNEL", TEXT(get_count), "Print how many each thread has"},
-	{0, "set-subbuf-num", "CHANNEL/N", TEXTS(set_count), "Set that: 2 to 1024"},
-	{0, "get-mode", "CHANNEL", TEXT(get_mode), "Print what a full ring does"},
-	{0, "set-mode", "CHANNEL/MODE", TEXTS(set_mode), "Set that: discard or overwrite"},
-	{0, "get-buffer-path", FLAG(get_path), "Print the folder for buffers that outlast a crash"},
+	 "set it: a power of two from 4K to 64M"},
+	{0, "get-subbuf-num", "CHANNEL", TEXT(get_count), "print how many each thread has"},
+	{0, "set-subbuf-num", "CHANNEL/N", TEXTS(set_count), "set that: 2 to 1024"},
+	{0, "get-mode", "CHANNEL", TEXT(get_mode), "print what a full ring does"},
+	{0, "set-mode", "CHANNEL/MODE", TEXTS(set_mode), "set that: discard or overwrite"},
+	{0, "get-buffer-path", FLAG(get_path), "print the folder for buffers that outlast a crash"},
 	{0, "set-buffer-path", "FOLDER", TEXT(set_path),
-	 "Set it; '' keeps buffers in memory alone"},
+	 "set it; '' keeps buffers in memory alone"},
 	{0},
 };
 
 static const struct option result_options[] = {
 	{0, "show-stats", FLAG(show_stats),
-	 "Print events=N size=BYTES, then drops and buffer fill"},
+	 "print events=N size=BYTES, then drops and buffer fill"},
 	{0, "per", "KEY", OPTION_CUSTOM(parse_key, struct settings, per),
-	 "Also for each channel, cpu, marker or thread"},
-	{0, "json", FLAG(json), "As one JSON object for each process"},
+	 "also for each channel, cpu, marker or thread"},
+	{0, "json", FLAG(json), "as one JSON object for each process"},
 	{0, "watch", "[=SECONDS]", OPTION_CUSTOM(parse_watch, struct settings, watch_ns),
-	 "Again every second, with rates, until the processes end"},
-	{0, "snapshot", FLAG(snapshot), "Save what the rings hold as a recording"},
-	{'o', "output", "FILE", TEXT(output), "Where to (default: perf.data)"},
+	 "again every second, with rates, until the processes end"},
+	{0, "snapshot", FLAG(snapshot), "save what the rings hold as a recording"},
+	{'o', "output", "FILE", TEXT(output), "where to (default: perf.data)"},
 	{0},
 };
 
