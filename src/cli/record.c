@@ -1,9 +1,7 @@
 /* perch record */
+#include "cli/compression.h"
 #include "cli/recording.h"
 #include "kernel/cpus.h"
-
-#define DEFAULT_COMPRESSION 3
-#define HIGHEST_COMPRESSION 22
 
 #define FIELD(kind, field) OPTION_##kind(struct recording_settings, field)
 #define CUSTOM(parser, field) OPTION_CUSTOM(parser, struct recording_settings, field)
@@ -35,18 +33,6 @@ static struct error *parse_threads(void *field, const char *value)
 static struct error *parse_multi(void *field, const char *value)
 {
 	return choose_form(field, FORM_MULTI);
-}
-
-static struct error *parse_compression(void *field, const char *value)
-{
-	unsigned *level = field;
-
-	*level = DEFAULT_COMPRESSION;
-	if (value)
-		TRY(option_unsigned(level, value));
-	return *level <= HIGHEST_COMPRESSION
-		       ? NULL
-		       : error_new("the highest level is %d", HIGHEST_COMPRESSION);
 }
 
 /* As in perf, the unit tells a size from a time: "1M" is a size, and "1m" a minute. */

@@ -13,6 +13,7 @@
 #include "cli/recording_summary.h"
 #include "object/probe_events.h"
 #include "perfdata/attr.h"
+#include "record/markers.h"
 
 /* Someone who asks again after this long no longer wants to wait for a complete file. */
 #define INSIST_AFTER_NS (2 * NS_PER_SECOND)
@@ -24,11 +25,10 @@ struct session {
 	struct record_options options;
 	struct probe_maker probes;
 	struct event_list events;
-	VEC(struct extension *) extensions;
-	size_t own_extensions; /* the first so many */
+	struct extension *waits, *markers;
+	VEC(struct extension *) extensions; /* those, and the command's own */
 	struct recorder *recorder;
 
-	bool handling;
 	struct sigaction earlier[ARRAY_SIZE(handled_signals)];
 
 	/* For a stream. */
@@ -69,7 +69,6 @@ static void handle_signals(struct session *session)
 
 	signalled_recorder = session->recorder;
 	first_asked_to_stop = 0;
-	session->handling = true;
 	signal(SIGCHLD, SIG_DFL); /* or the command's status would be thrown away */
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++) {
 		sigaction(handled_signals[i], NULL, &session->earlier[i]);
@@ -116,18 +115,28 @@ static struct error *parse_events(struct session *session, const text_list *text
 	return NULL;
 }
 
+static struct error *create_markers(const text_list *globs, struct extension **extension)
+{
+	AUTO(buffer_deinit) struct buffer joined = {0};
+
+	vec_for_each (glob, globs)
+		buffer_printf(&joined, "%s%s", joined.size ? "," : "", *glob);
+	TRY(buffer_check(&joined));
+	return markers_extension_create(buffer_text(&joined), extension);
+}
+
 static struct error *add_extensions(struct session *session,
 				    const struct recording_settings *settings)
 {
-	if (settings->off_cpu || settings->waits.stack_rate) {
-		TRY_ALLOC(vec_reserve(&session->extensions, 1));
-		TRY(off_cpu_create(&settings->waits,
-				   &session->extensions.items[session->extensions.count]));
-		session->extensions.count++;
-	}
-	session->own_extensions = session->extensions.count;
-	if (settings->extension)
-		TRY_ALLOC(vec_push(&session->extensions, settings->extension));
+	if (settings->off_cpu || settings->waits.stack_rate)
+		TRY(off_cpu_create(&settings->waits, &session->waits));
+	if (settings->markers.count)
+		TRY(create_markers(&settings->markers, &session->markers));
+
+	struct extension *all[] = {session->waits, session->markers, settings->extension};
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		if (all[i])
+			TRY_ALLOC(vec_push(&session->extensions, all[i]));
 	return NULL;
 }
 
@@ -197,14 +206,16 @@ void session_destroy(struct session *session)
 		error_destroy(session_finish(session));
 	signalled_recorder = NULL;
 	recorder_destroy_pointee(&session->recorder);
-	for (size_t i = 0; i < session->own_extensions; i++)
-		session->extensions.items[i]->destroy(session->extensions.items[i]);
+	if (session->waits)
+		session->waits->destroy(session->waits);
+	if (session->markers)
+		session->markers->destroy(session->markers);
 	vec_deinit(&session->extensions);
 	event_list_deinit(&session->events);
 	probe_maker_deinit(&session->probes);
 	close_pointee(&session->pipe[0]);
 	close_pointee(&session->pipe[1]);
-	for (size_t i = 0; session->handling && i < ARRAY_SIZE(handled_signals); i++)
+	for (size_t i = 0; session->recorder && i < ARRAY_SIZE(handled_signals); i++)
 		sigaction(handled_signals[i], &session->earlier[i], NULL);
 	free(session);
 }

@@ -145,6 +145,8 @@ const struct option recording_sampling_options[] = {
 	 "Take whole stacks, which is the default"},
 	{0, "call-graph", "METHOD", CUSTOM(parse_call_graph, options.sampling.stacks),
 	 "auto, dwarf[,BYTES], fp or none"},
+	{0, "markers", "GLOBS", FIELD(TEXTS, markers),
+	 "Also record the program's markers that match, such as net/*,db/query"},
 	{0, "off-cpu", NULL, FIELD(FLAG, off_cpu),
 	 "Also record where threads wait, for --view off-cpu and --view wall"},
 	{0, "off-cpu-stacks", "N", CUSTOM(parse_positive, waits.stack_rate),

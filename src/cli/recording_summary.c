@@ -45,7 +45,7 @@ static void tell_of_losses(const u64 *items)
 			     items[ACCOUNT_LOST_IN_QUEUE],
 			     percent(items[ACCOUNT_LOST_IN_QUEUE], all));
 	if (items[ACCOUNT_LOST_ELSEWHERE])
-		note_warning(&console, "lost %" PRIu64 " samples or markers at their source",
+		note_warning(&console, "the hardware lost %" PRIu64 " samples: sample less often",
 			     items[ACCOUNT_LOST_ELSEWHERE]);
 	if (items[ACCOUNT_LOST_MAPS])
 		note_warning(&console,

@@ -3,7 +3,6 @@
 
 #include "base/pool.h"
 #include "model/walk.h"
-#include "record/describe.h"
 
 #define HAND_ON_SIZE (256 * KIB)
 
@@ -41,12 +40,19 @@ struct error *crew_create(const struct crew_options *options, struct crew **crew
 	return NULL;
 }
 
+void crew_forget_spaces(struct crew *crew)
+{
+	vec_for_each (worker, &crew->workers)
+		if (worker->walker)
+			walker_destroy(TAKE(worker->walker));
+}
+
 void crew_destroy(struct crew *crew)
 {
+	crew_forget_spaces(crew);
 	vec_for_each (lane, &crew->lanes)
 		vec_deinit(lane);
 	vec_for_each (worker, &crew->workers) {
-		walker_destroy_pointee(&worker->walker);
 		buffer_deinit(&worker->out);
 		vec_deinit(&worker->chain);
 	}
@@ -126,7 +132,7 @@ static struct error *work_lane(void *context, size_t lane, unsigned worker_numbe
 		if (worker->out.size < HAND_ON_SIZE && job != &vec_last(jobs))
 			continue;
 		TRY(buffer_check(&worker->out));
-		TRY(output_write(crew->options.output, (unsigned)lane, bytes_of(&worker->out)));
+		TRY(output_write(crew->options.output, (unsigned)lane, buffer_bytes(&worker->out)));
 		worker->out.size = 0;
 	}
 	jobs->count = 0;

@@ -23,6 +23,8 @@ MUST_USE struct error *crew_add(struct crew *crew, unsigned lane, const struct p
 				const struct stamp *stamp);
 /* Does all that was added, on as many threads as that is worth, and counts it. */
 MUST_USE struct error *crew_work(struct crew *crew, struct account *account);
+/* Drops what the workers remember about address spaces, which the model has freed. */
+void crew_forget_spaces(struct crew *crew);
 
 /* Fewer samples than this do not repay starting a thread. */
 #define SAMPLES_PER_WORKER 2048

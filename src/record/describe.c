@@ -17,7 +17,7 @@ void describer_deinit(struct describer *describer)
 
 static struct error *hand_on(struct describer *describer)
 {
-	struct bytes records = bytes_of(&describer->gathered);
+	struct bytes records = buffer_bytes(&describer->gathered);
 
 	describer->gathered.size = 0;
 	TRY(buffer_check(&describer->gathered));

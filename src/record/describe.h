@@ -47,8 +47,3 @@ static inline bool take_record(struct bytes *records, struct record *record)
 	records->size -= record->size;
 	return true;
 }
-
-static inline struct bytes bytes_of(const struct buffer *buffer)
-{
-	return (struct bytes){(const u8 *)buffer->data, buffer->size};
-}

@@ -38,7 +38,7 @@ struct extension {
 	/*
 	 * Each round: appends whole records, in any order. Records up to the time `now` are about
 	 * to be written, so older ones that come in a later round are out of order. Newer ones wait
-	 * for their turn. The last round has `last` set. A PERF_RECORD_LOST_SAMPLES is counted.
+	 * for their turn. The last round has `last` set.
 	 */
 	struct error *(*produce)(struct extension *extension, u64 now, bool last,
 				 struct buffer *records);

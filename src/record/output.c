@@ -133,7 +133,7 @@ static struct error *restate(struct output *output, record_taker *take, void *co
 		.layout = plan_event(output->options.plan, 0), .take = take, .context = context};
 
 	TRY(buffer_check(&output->standing));
-	TRY(take(context, bytes_of(&output->standing)));
+	TRY(take(context, buffer_bytes(&output->standing)));
 	return describe_machine(&describer, output->options.machine);
 }
 
@@ -158,7 +158,7 @@ static struct error *store_account(struct output *output)
 		account.stacks[cut] -= output->before.stacks[cut];
 	account_encode(&stored, &account);
 	TRY(buffer_check(&stored));
-	return writer_attach(output->writer, ATTACHMENT_ACCOUNT, "", bytes_of(&stored));
+	return writer_attach(output->writer, ATTACHMENT_ACCOUNT, "", buffer_bytes(&stored));
 }
 
 static struct error *begin_file(struct output *output)
@@ -267,9 +267,9 @@ static struct error *write_history(struct output *output)
 
 	output->before = oldest->before;
 	output->before.items[ACCOUNT_OVERWRITTEN] = overwritten_before;
-	TRY(write_through(output, 0, bytes_of(&oldest->preamble)));
+	TRY(write_through(output, 0, buffer_bytes(&oldest->preamble)));
 	vec_for_each (segment, &output->history.segments) {
-		TRY(write_through(output, 0, bytes_of(&segment->records)));
+		TRY(write_through(output, 0, buffer_bytes(&segment->records)));
 		TRY(end_round(output));
 	}
 	history_clear(&output->history);

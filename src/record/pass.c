@@ -67,7 +67,7 @@ static struct error *collect_produced(struct pass *pass, u64 now, bool last)
 		TRY(output_add_events(pass->output));
 	}
 
-	struct bytes records = bytes_of(&pass->produced);
+	struct bytes records = buffer_bytes(&pass->produced);
 	for (struct record record; take_record(&records, &record);)
 		TRY(admit_produced(pass, record));
 	return NULL;
@@ -133,9 +133,8 @@ static struct error *apply_other(struct pass *pass, const struct passing *passin
 		TRY(census_note_birth(pass->census, fork.pid));
 	if (type == PERF_RECORD_THROTTLE)
 		items[ACCOUNT_THROTTLES]++;
-	/* The intake has counted what the rings lost. */
-	if ((type == PERF_RECORD_LOST_SAMPLES ||
-	     (type == PERF_RECORD_LOST && passing->channel == NO_CHANNEL)) &&
+	/* The intake counts what the rings lose, and extensions tell of their own losses. */
+	if (type == PERF_RECORD_LOST_SAMPLES && passing->channel != NO_CHANNEL &&
 	    decode_lost(record, &count))
 		items[ACCOUNT_LOST_ELSEWHERE] += count;
 	TRY(machine_apply(pass->machine, record));
@@ -157,6 +156,17 @@ static struct error *apply(struct pass *pass, const struct passing *passing, uns
 	if (passing->channel != NO_CHANNEL)
 		output_lane_of_cpu(pass->output, passing->channel / CHANNEL_ROLES, &lane);
 	return crew_add(pass->crew, lane, passing, &stamp);
+}
+
+/* Keeps a long run from growing with every process that has ever been. */
+static struct error *forget_the_past(struct pass *pass)
+{
+	u64 before = machine_collections(pass->machine);
+
+	TRY(machine_collect(pass->machine, NULL));
+	if (machine_collections(pass->machine) != before)
+		crew_forget_spaces(pass->crew);
+	return NULL;
 }
 
 struct error *pass_round(struct pass *pass, bool last)
@@ -183,5 +193,6 @@ struct error *pass_round(struct pass *pass, bool last)
 		if (!records[i].dropped)
 			TRY(apply(pass, &records[i], (unsigned)(i / stretch)));
 	TRY(crew_work(pass->crew, pass->account));
+	TRY(forget_the_past(pass));
 	return order_hold_back(&pass->order, due);
 }

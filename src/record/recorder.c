@@ -193,7 +193,7 @@ static struct error *introduce_command(struct recorder *recorder)
 	encode_comm(&name, plan_event(&recorder->plan, 0),
 		    &(struct comm_record){.pid = pid, .tid = pid, .name = "perch-exec"}, NULL);
 	TRY(buffer_check(&name));
-	return pass_take_described(&recorder->pass, bytes_of(&name));
+	return pass_take_described(&recorder->pass, buffer_bytes(&name));
 }
 
 static struct error *begin(struct recorder *recorder)
