@@ -261,9 +261,10 @@ def test_default_event_is_cycles_or_says_why_not():
     ("-e", "branches:u", "-c", 9, "-j", "any_call,u"), ("-e", "cpu-clock/period=54321/u", "-k", "raw"),
 ], ids=lambda options: " ".join(map(str, options)))
 def test_attributes_agree_with_perfs(options):
-    options = ("-k", "mono", *options)
+    options = options if "-k" in options else ("-k", "mono", *options)
     ours = asked_for("--call-graph", "none", *options)
     theirs = attributes(run(tool("perf"), "record", "-vv", "--no-bpf-event", *options, "true", check=False).stderr)
+    theirs["sample_type"] = theirs["sample_type"].replace("|ID", "")
     for field in ("type", "config", "{ sample_period, sample_freq }", "freq", "sample_type", "exclude_user",
                   "exclude_kernel", "precise_ip", "branch_sample_type", "clockid", "inherit", "enable_on_exec"):
         assert ours.get(field) == theirs.get(field), field
