@@ -115,6 +115,7 @@ static struct error *resolve_chain(struct resolver *resolver, struct hit *hit)
 			walker_walk(resolver->walker, &hit->item->stamp, hit->event, &hit->sample);
 		chain = (struct words){(const u8 *)walked.words, walked.length};
 	}
+	hit->chain = chain;
 	TRY_ALLOC(follow(resolver, hit, chain, unwound));
 
 	size_t count = hit->step_count;
@@ -205,6 +206,7 @@ struct error *resolver_resolve(struct resolver *resolver, const struct item *ite
 
 	hit->place = NULL;
 	hit->step_count = 0;
+	hit->chain = (struct words){0};
 	hit->cut = STACK_WHOLE;
 	resolver->sites.symbolizer = analysis->symbolizer;
 	resolver->frames.count = 0;

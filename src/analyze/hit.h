@@ -21,7 +21,8 @@ struct hit {
 	const struct place *place; /* of the sampled instruction */
 	const struct step *steps;  /* the callchain, innermost first; none without one */
 	size_t step_count;
-	const u32 *frames; /* symbolizer numbers, innermost first, from `place` on; never none */
+	struct words chain; /* that the steps came from, with its marks */
+	const u32 *frames;  /* symbolizer numbers, innermost first, from `place` on; never none */
 	size_t frame_count;
 	enum stack_cut cut;
 };

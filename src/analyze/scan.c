@@ -248,9 +248,7 @@ static struct error *work(void *context, size_t index, unsigned number)
 		scan->failed = true;
 		announce(scan);
 	}
-	LOCK_SCOPE(&scan->reading);
-
-	reader_release(scan->analysis->reader, &worker.batch);
+	batch_deinit(&worker.batch);
 	vec_deinit(&worker.feed.items);
 	arena_deinit(&worker.feed.arena);
 	resolver_deinit(&worker.resolver);

@@ -4,6 +4,7 @@
 #include "analyze/aggregate.h"
 #include "analyze/scan.h"
 #include "cli/analysis_options.h"
+#include "cli/inspect_options.h"
 #include "output/quality_text.h"
 #include "output/report.h"
 #include "output/tasks.h"
@@ -24,6 +25,7 @@ struct graph_choice {
 
 struct settings {
 	struct analysis_options analysis;
+	struct inspect_choice inspect;
 	struct report_options report;
 	struct graph_choice graph;
 	const char *sort, *fields;
@@ -230,7 +232,10 @@ static struct error *run(struct invocation *call)
 				  "'perch data convert --to-json' gives the samples");
 	if (settings->report.bare)
 		console_be_quiet();
+	if (inspect_is_all(&settings->inspect))
+		return inspect_run(&settings->inspect, &settings->analysis);
 	TRY(open_analysis(&settings->analysis, &analysis));
+	TRY(inspect_print_header(&settings->inspect, analysis));
 	if (settings->tasks || settings->maps)
 		return print_tasks(settings, analysis);
 	if (settings->quality)
@@ -287,6 +292,7 @@ static const struct option other_options[] = {
 static const struct option_group groups[] = {
 	{"Tables", table_options},
 	{"In place of the tables", other_options},
+	{"The recording itself", inspect_options, offsetof(struct settings, inspect)},
 	VIEW_GROUP(struct settings, analysis),
 	LATENCY_GROUP(struct settings, analysis),
 	ANALYSIS_GROUPS(struct settings, analysis),

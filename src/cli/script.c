@@ -2,9 +2,11 @@
 #include "output/script.h"
 
 #include "cli/analysis_options.h"
+#include "cli/inspect_options.h"
 
 struct settings {
 	struct analysis_options analysis;
+	struct inspect_choice inspect;
 	struct script_options script;
 };
 
@@ -18,7 +20,10 @@ static struct error *run(struct invocation *call)
 	struct settings *settings = call->settings;
 	AUTO_DESTROY(analysis) struct analysis *analysis = NULL;
 
+	if (inspect_is_all(&settings->inspect))
+		return inspect_run(&settings->inspect, &settings->analysis);
 	TRY(open_analysis(&settings->analysis, &analysis));
+	TRY(inspect_print_header(&settings->inspect, analysis));
 	return script_write(analysis, &settings->script, STDOUT_FILENO);
 }
 
@@ -36,11 +41,20 @@ static const struct option options[] = {
 	 "times from the first sample"},
 	{0, "full-source-path", NULL, OPTION_FLAG(struct settings, script.full_source_path),
 	 "whole paths in srcline"},
+	{0, "show-task-events", NULL, OPTION_FLAG(struct settings, script.show.tasks),
+	 "also print forks, names and exits"},
+	{0, "show-mmap-events", NULL, OPTION_FLAG(struct settings, script.show.maps),
+	 "also print maps"},
+	{0, "show-switch-events", NULL, OPTION_FLAG(struct settings, script.show.switches),
+	 "also print context switches"},
+	{0, "show-lost-events", NULL, OPTION_FLAG(struct settings, script.show.losses),
+	 "also print losses"},
 	{0},
 };
 
 static const struct option_group groups[] = {
 	{"Options", options},
+	{"The recording itself", inspect_options, offsetof(struct settings, inspect)},
 	ANALYSIS_GROUPS(struct settings, analysis),
 	{0},
 };

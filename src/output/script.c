@@ -5,6 +5,7 @@
 
 #include "analyze/scan.h"
 #include "base/escape.h"
+#include "output/inspect.h"
 #include "output/script_hardware.h"
 #include "output/script_place.h"
 #include "perfdata/features.h"
@@ -216,6 +217,46 @@ static struct error *print_sample(struct visit *visit, const struct hit *hit)
 	return NULL;
 }
 
+static bool shows(const struct script_records *show, u32 type)
+{
+	switch (type) {
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		return show->tasks;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return show->maps;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		return show->switches;
+	default:
+		return type == PERF_RECORD_LOST && show->losses;
+	}
+}
+
+static struct error *print_record(struct visit *visit, const struct item *item)
+{
+	static const struct task nobody = {-1, -1, ":-1"};
+	const struct script *script = visit->context;
+	const struct filter *filter = &script->analysis->filter;
+	const struct task *task = item->stamp.task ? item->stamp.task : &nobody;
+	struct sample_id id;
+
+	if (!shows(&script->options->show, record_type(&item->record)))
+		return NULL;
+	const struct event *event = script->analysis->recording->events.items[item->record.event];
+	if (!decode_sample_id(&item->record, event, &id) ||
+	    !filter_covers(filter, id.time, id.cpu) || !filter_shows_task(filter, task))
+		return NULL;
+	add_start(visit, &script->layouts.items[event->index], task,
+		  &(struct sample){
+			  .time = id.time, .cpu = id.cpu, .misc = record_misc(&item->record)});
+	inspect_record(&visit->out, &item->record, event);
+	buffer_add_char(&visit->out, '\n');
+	return NULL;
+}
+
 static struct error *add_layout(struct script *script, const struct event *event, int name_width)
 {
 	bool stacks = event_has_stacks(event) && !script->options->hide_callchains;
@@ -299,6 +340,9 @@ struct error *script_write(struct analysis *analysis, const struct script_option
 	AUTO(script_deinit) struct script script = {analysis, options};
 	struct visitor visitor = {.sample = print_sample, .context = &script, .fd = fd};
 
+	if (options->show.tasks || options->show.maps || options->show.switches ||
+	    options->show.losses)
+		visitor.record = print_record;
 	TRY(prepare(&script, &visitor));
 	return analysis_scan(analysis, &visitor);
 }
