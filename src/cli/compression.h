@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 
-#define DEFAULT_COMPRESSION 1
+#define DEFAULT_COMPRESSION 3
 #define HIGHEST_COMPRESSION 22
 
 /* The field is an unsigned. */

@@ -1,0 +1,100 @@
+/*
+ * Reads a hostile recording as a file and through a pipe, prints it, and writes it out again.
+ *
+ * An input that holds "=PART=" is cut there into the files of a directory.
+ */
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "output/inspect.h"
+#include "perfdata/writer.h"
+
+#define SEPARATOR "=PART="
+#define PIPE_ROOM (64 * KIB)
+
+static const char *const members[] = {"data", "data.0", "data.1"};
+
+static struct error *copy(const char *path, int compression)
+{
+	AUTO_DESTROY(reader) struct reader *reader = NULL;
+	TRY(reader_open(path, &(struct reader_options){.jobs = 1}, &reader));
+
+	AUTO_DESTROY(writer) struct writer *writer = NULL;
+	struct writer_options options = {.path = "/dev/null", .compression = compression};
+	TRY(writer_create(&options, reader_recording(reader), &writer));
+
+	AUTO(batch_deinit) struct batch batch = {0};
+	do {
+		TRY(reader_next(reader, &batch));
+		vec_for_each (record, &batch.records) {
+			/* What the reader gives is whole, so the writer has no cause to refuse it.
+			 */
+			if (lane_write(writer_lane(writer, 0), record->data, record->size))
+				abort();
+		}
+	} while (batch.records.count);
+	return writer_finish(writer);
+}
+
+static void read_every_way(const char *path)
+{
+	struct inspect_options options = {
+		.input = path, .jobs = 1, .header = true, .full_header = true};
+	AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	error_destroy(inspect_write_dump(&options, nowhere));
+	error_destroy(copy(path, 1));
+}
+
+static void read_through_pipe(struct bytes input)
+{
+	int ends[2];
+
+	if (input.size > PIPE_ROOM || pipe2(ends, O_CLOEXEC) != 0)
+		return;
+	error_destroy(write_all(ends[1], input.data, input.size));
+	close(ends[1]);
+	dup2(ends[0], STDIN_FILENO);
+	close(ends[0]);
+	error_destroy(copy("-", 0));
+}
+
+/* Returns how many files it made. */
+static size_t write_members(int folder, struct bytes input)
+{
+	size_t count = 0;
+
+	for (const u8 *at = input.data, *end = at + input.size; at && count < ARRAY_SIZE(members);
+	     count++) {
+		const u8 *cut = memmem(at, (size_t)(end - at), SEPARATOR, strlen(SEPARATOR));
+		AUTO_CLOSE int fd =
+			openat(folder, members[count], O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+		if (write_all(fd, at, (size_t)((cut ?: end) - at)))
+			abort();
+		at = cut ? cut + strlen(SEPARATOR) : NULL;
+	}
+	return count;
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	char name[] = "/tmp/perch-fuzz-XXXXXX", file[PATH_MAX];
+	struct bytes input = {data, size};
+
+	if (!mkdtemp(name))
+		abort();
+
+	AUTO_CLOSE int folder = open(name, O_PATH | O_CLOEXEC);
+	size_t count = write_members(folder, input);
+	snprintf(file, sizeof file, "%s/%s", name, members[0]);
+	read_every_way(count > 1 ? name : file);
+	if (count == 1)
+		read_through_pipe(input);
+	while (count)
+		unlinkat(folder, members[--count], 0);
+	rmdir(name);
+	return 0;
+}
