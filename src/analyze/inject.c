@@ -98,7 +98,13 @@ static struct error *start_writer(struct injection *injection)
 				   ? 0
 				   : reader_file_facts(analysis->reader).made_ns,
 	};
-	return writer_create(&writing, &injection->copy, &injection->writer);
+	TRY(writer_create(&writing, &injection->copy, &injection->writer));
+	for (size_t i = 0; i < options->attachment_count; i++) {
+		const struct attachment *added = &options->attachments[i];
+
+		TRY(writer_attach(injection->writer, added->kind, added->name, added->data));
+	}
+	return NULL;
 }
 
 /* Passes on what the input has said about itself since the last call. */

@@ -16,6 +16,8 @@ struct inject_options {
 	int compression;
 	enum inject_build_ids build_ids;
 	bool unwind;
+	const struct attachment *attachments; /* to add to the input's */
+	size_t attachment_count;
 };
 
 struct inject_result {

@@ -12,7 +12,8 @@
 struct process_code {
 	struct jit_table table;
 	const char *dump_path;
-	bool attached; /* the recorder looked for its files */
+	bool attached;	   /* the recorder looked for its files */
+	bool named_inside; /* and the recording has its names */
 	bool files_read;
 };
 
@@ -54,7 +55,9 @@ struct error *jit_names_add(struct jit_names *names, const struct attachment *at
 
 	TRY_ALLOC(code);
 	code->attached = true;
-	return jit_table_add(&code->table, attachment->data);
+	TRY(jit_table_add(&code->table, attachment->data));
+	code->named_inside |= code->table.code.count > 0;
+	return NULL;
 }
 
 struct error *jit_names_add_dump(struct jit_names *names, i32 pid, const char *path)
@@ -82,10 +85,10 @@ static bool is_for_recording(const struct jit_names *names, const struct process
 	       (recorded_at < modified_at && modified_at < recorded_at + AFTERTHOUGHT_NS);
 }
 
-static struct error *read_left_file(const struct jit_names *names, struct process_code *code,
-				    const struct module *module, const char *name)
+static struct error *read_left_file(const struct jit_names *names, const struct process_code *code,
+				    const struct module *module, const char *name,
+				    struct buffer *entries)
 {
-	AUTO(buffer_deinit) struct buffer entries = {0};
 	struct jit_file file = {0};
 	char path[PATH_MAX];
 	AUTO_CLOSE int fd = -1;
@@ -97,28 +100,48 @@ static struct error *read_left_file(const struct jit_names *names, struct proces
 	TRY(path_open(OWN_ROOT, path, &fd, &status));
 	if (!is_for_recording(names, code, &module->identity, &status))
 		return NULL;
+	if (!entries->size)
+		jit_start_entries(entries);
+	return error_wrap((is_jitdump_path(name) ? jitdump_read
+						 : perf_map_read)(&file, fd, JIT_ANY_TIME, entries),
+			  "cannot read all of %s", path);
+}
 
-	jit_start_entries(&entries);
-	struct error *error = (is_jitdump_path(name) ? jitdump_read : perf_map_read)(
-		&file, fd, JIT_ANY_TIME, &entries);
-	error = error_first(error, jit_table_add(&code->table, buffer_bytes(&entries)));
-	return error_wrap(error, "cannot read all of %s", path);
+static void read_left_files(const struct jit_names *names, const struct process_code *code,
+			    const struct module *module, struct buffer *entries)
+{
+	const struct notes *notes = names->options->notes;
+
+	if (code->named_inside)
+		return;
+	note_error(notes, read_left_file(names, code, module, module->path, entries));
+	note_error(notes, read_left_file(names, code, module, code->dump_path, entries));
+}
+
+void jit_names_read_files(struct jit_names *names, const struct module *module,
+			  struct buffer *entries)
+{
+	LOCK_SCOPE(&names->lock);
+	const struct process_code *code = code_of(names, module->pid);
+
+	if (code)
+		read_left_files(names, code, module, entries);
 }
 
 static struct jit_answer ask(struct jit_names *names, const struct module *module, u64 address,
 			     u64 time)
 {
+	AUTO(buffer_deinit) struct buffer entries = {0};
 	struct process_code *code = code_of(names, module->pid);
 
 	if (!code)
 		return (struct jit_answer){0};
-	if (!code->files_read && !code->table.code.count) {
-		note_error(names->options->notes,
-			   read_left_file(names, code, module, module->path));
-		note_error(names->options->notes,
-			   read_left_file(names, code, module, code->dump_path));
-	}
+	if (!code->files_read)
+		read_left_files(names, code, module, &entries);
 	code->files_read = true;
+	if (entries.size)
+		note_error(names->options->notes,
+			   jit_table_add(&code->table, buffer_bytes(&entries)));
 	return jit_table_at(&code->table, address, names->timed ? time : JIT_NO_TIME);
 }
 

@@ -23,5 +23,9 @@ MUST_USE struct error *jit_names_add(struct jit_names *names, const struct attac
 /* A jitdump file that the process mapped. The path must outlive the names. */
 MUST_USE struct error *jit_names_add_dump(struct jit_names *names, i32 pid, const char *path);
 
+/* As module_read_jit_files(). */
+void jit_names_read_files(struct jit_names *names, const struct module *module,
+			  struct buffer *entries);
+
 struct location jit_names_locate(struct jit_names *names, const struct module *module, u64 address,
 				 u64 time);

@@ -101,3 +101,8 @@ struct location module_locate_unmapped(const struct space *kernel, u64 address)
 		return (struct location){address, .nameless = NAMELESS_NO_MAP};
 	return kernel_names_locate(&any->module->owner->kernel, NULL, address);
 }
+
+void module_read_jit_files(struct module *module, struct buffer *entries)
+{
+	jit_names_read_files(&module->owner->jit, module, entries);
+}

@@ -80,5 +80,8 @@ struct location module_locate(struct module *module, u64 offset, u64 time);
 /* For an address outside every map of the kernel's space, where a BPF program may lie. */
 struct location module_locate_unmapped(const struct space *kernel, u64 address);
 
+/* Appends an ATTACHMENT_JIT, if the module's names come from files outside the recording. */
+void module_read_jit_files(struct module *module, struct buffer *entries);
+
 /* What a map record says about its file. The path is the record's. */
 struct binary_identity identity_of_map(const struct mmap_record *mmap, bool live);

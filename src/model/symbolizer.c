@@ -294,6 +294,18 @@ const struct frame *symbolizer_frame(struct symbolizer *symbolizer, u32 number)
 	return symbolizer->frames.items[number];
 }
 
+size_t symbolizer_place_count(struct symbolizer *symbolizer)
+{
+	LOCK_SCOPE(&symbolizer->lock);
+	return symbolizer->places.count;
+}
+
+const struct place *symbolizer_place(struct symbolizer *symbolizer, u32 number)
+{
+	LOCK_SCOPE(&symbolizer->lock);
+	return symbolizer->places.items[number];
+}
+
 void site_cache_deinit(struct site_cache *cache)
 {
 	free(cache->slots);

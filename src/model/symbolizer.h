@@ -27,6 +27,10 @@ const struct place *symbolizer_label(struct symbolizer *symbolizer, const char *
 size_t symbolizer_frame_count(struct symbolizer *symbolizer);
 const struct frame *symbolizer_frame(struct symbolizer *symbolizer, u32 number);
 
+/* Likewise. */
+size_t symbolizer_place_count(struct symbolizer *symbolizer);
+const struct place *symbolizer_place(struct symbolizer *symbolizer, u32 number);
+
 /* A cached place. It repeats what the hottest loops need, to save them two cache misses. */
 struct site {
 	const struct space *space;

@@ -248,7 +248,7 @@ struct error *store_prune(const struct store *store, u64 size)
 
 	TRY(store_list(store, &listing));
 	vec_for_each (entry, &listing.entries) {
-		if (listing.size <= size)
+		if (size && listing.size <= size)
 			break;
 		TRY(store_remove(store, &entry->id));
 		listing.size -= entry->size;
