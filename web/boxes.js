@@ -1,5 +1,5 @@
 // The boxes of the flame graph. Children are worked out when first asked for, so drawing costs
-// what is visible, and the inverted tree, which is many times the size of the other, is never built.
+// only what is visible, and the inverted tree, many times the size of the other, is never built.
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
@@ -90,7 +90,9 @@ export class Graph {
 
     if (!inverted) {
       for (const above of box.nodes) {
-        for (let node = above + 1; node < end[above]; node = end[node]) add(node, node, total[node]);
+        for (let node = above + 1; node < end[above]; node = end[node]) {
+          add(node, node, total[node]);
+        }
       }
     } else if (box.parent) {
       box.origins.forEach((origin, i) => add(parent[box.nodes[i]], origin, self[origin]));

@@ -3,7 +3,7 @@
 import { columnsOf } from "./cells.js";
 import { byId, definitions, element, fill, find, onDrag, onKeys, quiet } from "./dom.js";
 import { formatCount, formatShare, formatTime, formatWeight } from "./format.js";
-import { viewsOf } from "./state.js";
+import { LAYOUTS, viewsOf } from "./state.js";
 import { hideTooltip } from "./tooltip.js";
 import { matchedShare } from "./totals.js";
 import { nextOf } from "./util.js";
@@ -80,7 +80,7 @@ export class Controls {
     const { store, search, events } = this;
     const { profile } = this.scene();
     const invert = () => store.go({ inverted: !store.state.inverted, zoom: [] });
-    const enlarge = () => store.go({ layout: store.state.layout === "flame" ? "timeline" : "flame" });
+    const enlarge = () => store.go({ layout: nextOf(LAYOUTS, store.state.layout) });
     const switchTheme = () => store.adjust({ theme: this.scene().dark ? "light" : "dark" });
     const showHelp = () => this.help.showModal();
 

@@ -4,7 +4,7 @@ import { changeCell, columnsOf, functionRow, selectOnClick, shareCell } from "./
 import { byId, element, fill, onKeys } from "./dom.js";
 import { formatCount, formatShare, formatWeight, shortName } from "./format.js";
 import { neighbours } from "./totals.js";
-import { memoize } from "./util.js";
+import { whenChanged } from "./util.js";
 
 /** @typedef {import("./main.js").Scene} Scene */
 
@@ -127,9 +127,7 @@ export class Details {
   constructor(store, scene) {
     const panel = byId("details");
     this.scene = scene;
-    this.rebuildFor = memoize(
-      /** @type {(...inputs: unknown[]) => void} */ (() => fill(panel, describe(scene()))),
-    );
+    this.rebuildFor = whenChanged(() => fill(panel, describe(scene())));
     selectOnClick(panel, store);
     onKeys(panel, {
       Enter: ({ target }) => {

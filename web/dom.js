@@ -36,7 +36,8 @@ export function fill(parent, children) {
  * @param {Child[]} children
  */
 export function element(tag, properties = {}, children = []) {
-  const made = Object.assign(document.createElement(tag), properties);
+  const made = document.createElement(tag);
+  Object.assign(made, properties);
   if (children.length) fill(made, children);
   return made;
 }

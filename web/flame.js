@@ -66,7 +66,7 @@ function colourOf(scene, box) {
   const [before, after] = measure.sides.map((side) => box.weighBy(side));
   return beyondNoise(profile, before, after)
     ? palette.ofChange(before, after)
-    : palette.shade("other", func.name, 0.2);
+    : palette.shade("other", func.name);
 }
 
 /**

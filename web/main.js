@@ -39,11 +39,11 @@ const prefersDark = matchMedia("(prefers-color-scheme: dark)");
  * @returns {(state: State) => Scene}
  */
 function sceneMaker(profile) {
-  const measureOf = memoize((event, view, threads, range) =>
-    measure(profile, { event, view, threads, range }));
+  const measureOf = memoize(measure);
   const totalsOf = memoize((/** @type {Measure} */ { sides, weights }) =>
     (sides ?? [weights]).map((side) => functionTotals(profile, side)));
-  const graphOf = memoize((weights, inverted) => new Graph(profile, weights, inverted));
+  const graphOf = memoize((/** @type {Measure} */ { weights }, /** @type {boolean} */ inverted) =>
+    new Graph(profile, weights, inverted));
   const matchesOf = memoize(findMatches);
   const paletteOf = memoize((dark) => {
     document.documentElement.dataset.theme = dark ? "dark" : "light";
@@ -51,14 +51,14 @@ function sceneMaker(profile) {
   });
 
   return (state) => {
-    const measured = measureOf(state.event, state.view, state.threads, state.range);
+    const measured = measureOf(profile, state.event, state.view, state.threads, state.range);
     const dark = state.theme === "auto" ? prefersDark.matches : state.theme === "dark";
     return {
       profile,
       state,
       measure: measured,
       totals: totalsOf(measured),
-      focus: graphOf(measured.weights, state.inverted).follow(state.zoom),
+      focus: graphOf(measured, state.inverted).follow(state.zoom),
       matches: matchesOf(profile, state.search),
       dark,
       palette: paletteOf(dark),
@@ -71,8 +71,9 @@ function start(profile) {
   const makeScene = sceneMaker(profile);
   const store = new Store(profile, render);
   let scene = makeScene(store.state);
-  const parts = [Controls, ...(profile.hasTimeline ? [Timeline] : []), FlameGraph, FunctionTable,
-    Details].map((Part) => new Part(store, () => scene));
+  const parts = [Controls, Timeline, FlameGraph, FunctionTable, Details]
+    .filter((Part) => Part !== Timeline || profile.hasTimeline)
+    .map((Part) => new Part(store, () => scene));
 
   function render() {
     scene = makeScene(store.state);

@@ -6,7 +6,6 @@ import { lowerBound } from "./util.js";
 /**
  * @typedef {import("./profile.js").Profile} Profile
  * @typedef {import("./state.js").Range} Range
- * @typedef {Pick<import("./state.js").State, "event" | "view" | "threads" | "range">} Selection
  *
  * @typedef {object} Weights By node.
  * @property {Float64Array} self
@@ -87,10 +86,13 @@ function measureComparison(profile) {
 
 /**
  * @param {Profile} profile
- * @param {Selection} selection
+ * @param {number} event
+ * @param {import("./profile.js").View} view
+ * @param {readonly number[]} threads
+ * @param {Range | null} range
  * @returns {Measure}
  */
-export function measure(profile, { event, view, threads, range }) {
+export function measure(profile, event, view, threads, range) {
   if (profile.sides) return measureComparison(profile);
   const { entries } = profile;
   const whole = view === "cpu" ? entries.samples : entries.nanoseconds;

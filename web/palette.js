@@ -12,15 +12,15 @@ export const KIND_NAMES = {
   other: "other",
 };
 
-const INLINED_FADE = 0.52;
-const SHADES = 5;
+const INLINED_PALENESS = 0.55;
+const SHADES = 7;
 
 /**
  * @param {string} colour
  * @param {string} other
  * @param {number} amount Of the other, from 0 to 1.
  */
-export function mix(colour, other, amount) {
+function mix(colour, other, amount) {
   const channels = [1, 3, 5].map((at) => {
     const [a, b] = [colour, other].map((hex) => parseInt(hex.slice(at, at + 2), 16));
     return Math.round(a + (b - a) * amount).toString(16).padStart(2, "0");
@@ -46,15 +46,15 @@ export class Palette {
 
   /**
    * @param {string} name Of a custom property.
-   * @param {number} fade Towards the background, from 0 to 1.
+   * @param {number} amount Of another that is mixed in, from 0 to 1.
    * @returns {string}
    */
-  get(name, fade = 0) {
-    const key = `${name} ${fade}`;
+  get(name, amount = 0, other = "paper") {
+    const key = `${name} ${amount} ${other}`;
     let colour = this.known.get(key);
     if (!colour) {
-      colour = fade
-        ? mix(this.get(name), this.get("paper"), fade)
+      colour = amount
+        ? mix(this.get(name), this.get(other), amount)
         : this.style.getPropertyValue(`--${name}`).trim();
       this.known.set(key, colour);
     }
@@ -67,18 +67,18 @@ export class Palette {
    * @param {string} name
    * @param {string} label
    */
-  shade(name, label, fade = 0) {
-    return this.get(name, fade + (hashOf(label) % SHADES) * (fade ? 0.025 : 0.055));
+  shade(name, label) {
+    return this.get(name, (hashOf(label) % SHADES) / (SHADES - 1), `${name}-end`);
   }
 
   /** @param {Func} func */
   ofFunction({ kind, name, inlined }) {
-    return this.shade(kind, name, inlined ? INLINED_FADE : 0);
+    return inlined ? this.get(kind, INLINED_PALENESS, "pale") : this.shade(kind, name);
   }
 
   /** For a legend: inlined code is a pale form of the code that holds it. */
   ofInlined() {
-    const [a, b] = ["program", "library"].map((kind) => this.get(kind, INLINED_FADE));
+    const [a, b] = ["program", "library"].map((kind) => this.get(kind, INLINED_PALENESS, "pale"));
     return `linear-gradient(135deg, ${a} 50%, ${b} 50%)`;
   }
 
@@ -90,6 +90,6 @@ export class Palette {
    */
   ofChange(before, after) {
     const strength = Math.sqrt(Math.abs(after - before) / (after + before));
-    return this.get(after > before ? "more" : "less", Math.round(8 * (1 - strength)) / 10);
+    return this.get(after > before ? "more" : "less", Math.round(8 * (1 - strength)) / 10, "pale");
   }
 }

@@ -20,6 +20,9 @@
  * @property {"flame" | "timeline"} layout
  */
 
+export const LAYOUTS = /** @type {const} */ (["flame", "timeline"]);
+const THEMES = /** @type {const} */ (["auto", "light", "dark"]);
+
 /** Browsers refuse to change the address at the rate of a drag. */
 const ADDRESS_DELAY_MS = 150;
 
@@ -63,8 +66,8 @@ function parseState(profile, fragment) {
     selected: numbers("selected", profile.functions.length)[0] ?? null,
     sort: given.get("sort") ?? "",
     reversed: given.get("reversed") === "true",
-    theme: choice("theme", /** @type {const} */ (["light", "dark", "auto"]), "auto"),
-    layout: choice("layout", /** @type {const} */ (["flame", "timeline"]), profile.layout),
+    theme: choice("theme", THEMES, "auto"),
+    layout: choice("layout", LAYOUTS, profile.layout),
   };
 }
 

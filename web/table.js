@@ -2,7 +2,7 @@
 
 import { changeCell, columnsOf, functionRow, selectOnClick, shareCell } from "./cells.js";
 import { byId, element, fill, find, onKeys } from "./dom.js";
-import { clamp, memoize } from "./util.js";
+import { clamp, whenChanged } from "./util.js";
 
 /**
  * @typedef {import("./main.js").Scene} Scene
@@ -63,7 +63,7 @@ export class FunctionTable {
     this.columns = [];
     /** @type {number[]} */
     this.order = [];
-    this.rebuildFor = memoize(/** @type {(...inputs: unknown[]) => void} */ (() => this.rebuild()));
+    this.rebuildFor = whenChanged(() => this.rebuild());
 
     selectOnClick(this.body, store);
     onKeys(this.viewport, { ArrowUp: () => this.step(-1), ArrowDown: () => this.step(1) });

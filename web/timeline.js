@@ -6,7 +6,7 @@ import { formatShare, formatTime, shortName } from "./format.js";
 import { RUNNING } from "./profile.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { ACTIVITY_HEIGHT, Scale, Track, layersOf } from "./track.js";
-import { clamp, lowerBound, memoize } from "./util.js";
+import { clamp, lowerBound, memoize, whenChanged } from "./util.js";
 
 /**
  * @typedef {import("./main.js").Scene} Scene
@@ -120,11 +120,8 @@ export class Timeline {
     this.tops = this.tracks.map((track) => track.top);
     this.labels = this.tracks.map((track, index) => this.makeLabel(track, index));
     this.layersOf = memoize(layersOf);
-    this.binsFor = memoize(
-      /** @type {(...inputs: unknown[]) => Map<Track, Float32Array>} */ (() => new Map()),
-    );
-    this.renderLegend = memoize((/** @type {unknown} */ _palette) =>
-      fillLegend(byId("timeline-legend"), legendOf(scene())));
+    this.binsFor = whenChanged(() => /** @type {Map<Track, Float32Array>} */ (new Map()));
+    this.renderLegend = whenChanged(() => fillLegend(byId("timeline-legend"), legendOf(scene())));
 
     fill(byId("threads"), this.labels.map(({ row }) => row));
     byId("timeline").hidden = false;
@@ -151,11 +148,8 @@ export class Timeline {
    * @param {number} index
    */
   makeLabel({ thread: { name, pid, tid }, height }, index) {
-    const box = element("input", {
-      type: "checkbox",
-      ariaLabel: `Choose ${name} ${tid}`,
-      onchange: () => this.choose(index, box.checked),
-    });
+    const box = element("input", { type: "checkbox", ariaLabel: `Choose ${name} ${tid}` });
+    box.onchange = () => this.choose(index, box.checked);
     const share = element("span");
     const row = element("li", { title: `${name}: thread ${tid} of process ${pid}` }, [
       box,

@@ -21,7 +21,8 @@ const LONGEST_TITLE = 600;
 export function showTooltip({ title, remark, facts }, x, y) {
   const tooltip = byId("tooltip");
   const heading = title.length > LONGEST_TITLE ? `${title.slice(0, LONGEST_TITLE)}…` : title;
-  fill(tooltip, [element("h3", {}, [heading]), quiet(remark), element("dl", {}, definitions(facts))]);
+  const list = element("dl", {}, definitions(facts));
+  fill(tooltip, [element("h3", {}, [heading]), quiet(remark), list]);
   tooltip.hidden = false;
 
   const { offsetWidth: width, offsetHeight: height } = tooltip;

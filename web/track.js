@@ -214,7 +214,7 @@ export class Track {
           context.fillStyle = palette.get("label");
           drawLabel(context, name, x, y + LANE_HEIGHT / 2, width);
         } else {
-          context.fillStyle = palette.shade("marker", name);
+          context.fillStyle = palette.get("marker");
           drawDiamond(context, end, y + LANE_HEIGHT / 2);
         }
         drawnUntil = end + (duration ? 1 : 2);

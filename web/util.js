@@ -20,6 +20,17 @@ export function memoize(compute) {
 }
 
 /**
+ * The same for work that finds its own inputs: the arguments only say what it depends on.
+ *
+ * @template Result
+ * @param {() => Result} compute
+ * @returns {(...dependencies: unknown[]) => Result}
+ */
+export function whenChanged(compute) {
+  return memoize(compute);
+}
+
+/**
  * @param {number} value
  * @param {number} least
  * @param {number} most

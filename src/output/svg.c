@@ -23,24 +23,18 @@
 
 const struct profile_request svg_request = {0};
 
-/* The colours of web/page.css. */
+/* The light colours of web/page.css. */
 static const char style[] =
 	"<style>\n"
 	"text{font:11px ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace;fill:#1f2023;"
 	"white-space:pre}\n"
-	"g:hover rect{stroke:#1f2023}.title{font-weight:bold}.quiet{fill:#686a70}\n"
-	".paper{fill:#fff}.warning{fill:#fff5d9}.hatch{stroke:#fff}\n"
-	".program{fill:#f7a955}.library{fill:#79b4ec}.kernel{fill:#ee8f9c}.jit{fill:#7bcb93}\n"
+	".title{font-weight:bold}.quiet{fill:#686a70}.paper{fill:#fff}.warning{fill:#fff5d9}\n"
+	".program{fill:#f8a955}.library{fill:#7db0f0}.kernel{fill:#ee8d97}.jit{fill:#72c898}\n"
 	".other{fill:#d3d3d0}.more{fill:#f0705e}.less{fill:#5c9ded}.gone{fill:url(#gone)}\n"
-	"@media(prefers-color-scheme:dark){\n"
-	"text{fill:#f7f5f2}g:hover rect{stroke:#fff}.quiet{fill:#9a9da6}\n"
-	".paper{fill:#16171b}.warning{fill:#362d12}.hatch{stroke:#16171b}\n"
-	".program{fill:#b0621c}.library{fill:#2f6cab}.kernel{fill:#ab4458}.jit{fill:#2c8050}\n"
-	".other{fill:#484b54}.more{fill:#c8402e}.less{fill:#2b6fcb}}\n"
 	"</style>\n"
 	"<pattern id=\"gone\" width=\"5\" height=\"5\" patternUnits=\"userSpaceOnUse\" "
 	"patternTransform=\"rotate(45)\"><rect class=\"less\" width=\"5\" height=\"5\"/>"
-	"<path class=\"hatch\" d=\"M1 0v5\" opacity=\".45\"/></pattern>\n"
+	"<path stroke=\"#fff\" d=\"M1 0v5\" opacity=\".45\"/></pattern>\n"
 	"<rect class=\"paper\" width=\"100%\" height=\"100%\"/>\n";
 
 struct picture {
