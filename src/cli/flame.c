@@ -52,6 +52,7 @@ static struct error *record(struct invocation *call, int *kept)
 	AUTO_DESTROY(session) struct session *session = NULL;
 	const char *stream;
 
+	settings->recording.off_cpu |= settings->analysis.view != VIEW_CPU;
 	TRY(open_nameless_file(kept));
 	TRY(session_create(&settings->recording, call, &session));
 	TRY(session_stream(session, &stream));
@@ -67,7 +68,8 @@ static struct error *turn_targets_into_filters(const struct recording_settings *
 	const struct record_options *options = &recording->options;
 
 	if (options->target.all_cpus || options->target.cgroups || options->duration_ns ||
-	    options->delay_ns || options->sampling.frequency || options->sampling.period)
+	    options->delay_ns || options->sampling.frequency || options->sampling.period ||
+	    recording->off_cpu || recording->markers.count)
 		return error_hint(
 			error_new("some options are for recording, but nothing is recorded"),
 			"give a command after --, or -p PID, and no -i");
@@ -124,6 +126,7 @@ static const struct option options[] = {
 static const struct example examples[] = {
 	{"perch flame -- ./server --port 8080", "Run a command, and write profile.html."},
 	{"perch flame -p 1234 --duration 10 -o server.svg", "Draw ten seconds of a process."},
+	{"perch flame --view wall -- ./client", "Also show where it waits."},
 	{"perch flame --source", "Draw perf.data, with its hot source lines."},
 	{"perch flame -i stacks.folded", "Draw another tool's folded stacks."},
 	{0},
