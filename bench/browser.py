@@ -1,4 +1,4 @@
-"""Drives a headless Chromium through its DevTools pipe, which needs no port and no further package."""
+"""Drives a headless Chromium for the page's benchmark and tests, through a pipe and with no further package."""
 import base64
 import contextlib
 import json

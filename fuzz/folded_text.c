@@ -1,0 +1,46 @@
+/* Folded text, and then every view that can be made of it. */
+#include "analyze/folded_text.h"
+
+#include <fcntl.h>
+
+#include "output/diff.h"
+#include "output/html/page.h"
+#include "output/svg.h"
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
+
+static struct error *draw(const struct profile *profile, const struct comparison *comparison,
+			  int fd)
+{
+	TRY(svg_write(profile, &(struct svg_options){.comparison = comparison}, fd));
+	return page_write(profile, &(struct page_options){.comparison = comparison}, fd);
+}
+
+/* The input's two halves are the sides of a comparison. */
+static struct error *read_and_show(const u8 *data, size_t size, int fd)
+{
+	AUTO(profile_deinit) struct profile before = {0};
+	AUTO(profile_deinit) struct profile after = {0};
+	AUTO(comparison_deinit)
+	struct comparison comparison = {.sides = {{"before", &before}, {"after", &after}}};
+	AUTO_VEC change_list changes = {0};
+	const u8 *middle = memchr(data + size / 2, '\n', size - size / 2) ?: data + size;
+
+	folded_text_recognize((struct bytes){data, size});
+	TRY(folded_text_parse((struct bytes){data, (size_t)(middle - data)}, size % 3, &before));
+	TRY(draw(&before, NULL, fd));
+	TRY(folded_text_parse((struct bytes){middle, (size_t)(data + size - middle)}, size % 3,
+			      &after));
+	TRY(comparison_merge(&comparison, &(struct comparison_options){0}));
+	TRY(comparison_changes(&comparison, size % 2, &changes));
+	TRY(diff_write(&comparison, &changes, &(struct diff_options){0}, fd));
+	return draw(&comparison.merged, &comparison, fd);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	error_destroy(read_and_show(data, size, nowhere));
+	return 0;
+}
