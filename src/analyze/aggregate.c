@@ -1,6 +1,7 @@
 #include "analyze/aggregate.h"
 
 #include "analyze/assemble.h"
+#include "analyze/marks.h"
 #include "analyze/quality.h"
 #include "analyze/scan.h"
 #include "perfdata/features.h"
@@ -127,8 +128,12 @@ struct error *analysis_profile(struct analysis *analysis, const struct profile_r
 
 	TRY_ALLOC(aggregation.tallies);
 	TRY(check_event(analysis));
-	analysis->waits = request->timeline || analysis->options.view != VIEW_CPU ? WAITS_MEASURED
-										  : WAITS_LEFT_OUT;
+	analysis->waits =
+		request->timeline || request->all_views || analysis->options.view != VIEW_CPU
+			? WAITS_MEASURED
+			: WAITS_LEFT_OUT;
+	if (request->timeline)
+		TRY(marks_add_stage(analysis));
 	TRY(analysis_scan(analysis, &visitor));
 	TRY(profile_assemble(analysis, request, aggregation.tallies, jobs, profile));
 	choose_event(analysis, request, profile);

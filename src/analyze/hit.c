@@ -150,6 +150,8 @@ static struct error *resolve_stack(struct resolver *resolver, struct hit *hit)
 
 	if (unlikely(made && made->label))
 		return resolve_label(resolver, hit, made->label);
+	if (unlikely(!sample->ip) && !stacked && hit->event->attr.type == PERF_TYPE_TRACEPOINT)
+		return resolve_label(resolver, hit, "[marker]");
 	if (likely(sample->ip) || !stacked) {
 		const struct site *site =
 			site_at(resolver, hit->item, sample->ip, in_kernel(sample));
@@ -213,7 +215,8 @@ struct error *resolver_resolve(struct resolver *resolver, const struct item *ite
 	TRY(resolve_stack(resolver, hit));
 	hit->frames = resolver->frames.items;
 	hit->frame_count = resolver->frames.count;
-	resolver->ledger.frames += hit->frame_count;
+	if (likely(hit->place != resolver->label_place))
+		resolver->ledger.frames += hit->frame_count;
 	hit->hidden = unlikely(filter->hides) && !filter_shows_place(filter, hit->place);
 	return NULL;
 }

@@ -17,6 +17,7 @@ enum loss {
 	LOSS_HARDWARE, /* the kernel dropped the sample itself */
 	LOSS_DAMAGED,  /* the record is shorter than its event says */
 	LOSS_RECORDER, /* the recorder shed it to keep up */
+	LOSS_MARKERS,  /* the program found its own ring full */
 	LOSS_KINDS
 };
 

@@ -98,6 +98,7 @@ struct profile_request {
 	bool leaf_only;	 /* no callers */
 	bool by_name;	 /* frames with the same name are one, whatever their module */
 	bool all_events; /* the view shows them all, so no note says which was chosen */
+	bool all_views;	 /* waits too, whatever the view */
 	bool spots;
 	bool timeline; /* moments and marks; needs by_thread */
 };

@@ -359,6 +359,15 @@ static int compare_key(const struct rank *a, const struct rank *b, enum key key)
 	}
 }
 
+int rank_compare_keys(const struct rank *a, const struct rank *b)
+{
+	int order = 0;
+
+	for (size_t i = 0; !order && i < a->ranking->options.key_count; i++)
+		order = compare_key(a, b, a->ranking->options.keys[i]);
+	return order;
+}
+
 static int compare_ranks(const void *left, const void *right)
 {
 	const struct rank *a = left, *b = right;
@@ -371,9 +380,7 @@ static int compare_ranks(const void *left, const void *right)
 		order = COMPARE(b->measures[i].self, a->measures[i].self);
 	if (!order && ranking->options.children)
 		order = COMPARE(b->height, a->height);
-	for (size_t i = 0; !order && i < ranking->options.key_count; i++)
-		order = compare_key(a, b, ranking->options.keys[i]);
-	return order;
+	return order ?: rank_compare_keys(a, b);
 }
 
 struct error *ranking_build(const struct profile *profile, const struct ranking_options *options,

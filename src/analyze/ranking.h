@@ -76,6 +76,7 @@ void ranking_deinit(struct ranking *ranking);
 
 u64 ranking_weight(const struct ranking *ranking, const struct entry *entry);
 bool ranking_has_key(const struct ranking *ranking, enum key key);
+int rank_compare_keys(const struct rank *a, const struct rank *b);
 
 /* Appends where the row's callers, or its callees, start in each stack of the profile's own view.
  */

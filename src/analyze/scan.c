@@ -49,6 +49,9 @@ static struct error *count_losses(struct scan *scan, const struct record *record
 		u64 repeated = MIN(loss.count, scan->unrepeated);
 		scan->unrepeated -= repeated;
 		loss.count -= repeated;
+	} else if (scan->analysis->recording->events.items[record->event]->attr.type ==
+		   PERF_TYPE_TRACEPOINT) {
+		loss.cause = LOSS_MARKERS;
 	}
 	TRY_ALLOC(ledger_add(&scan->analysis->ledger, loss));
 	return NULL;

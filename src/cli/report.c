@@ -7,7 +7,11 @@
 #include "cli/inspect_options.h"
 #include "output/quality_text.h"
 #include "output/report.h"
+#include "output/spans.h"
 #include "output/tasks.h"
+#include "output/wording.h"
+#include "tui/browser.h"
+#include "tui/screen.h"
 
 #define DEFAULT_SORT "comm,dso,symbol"
 #define DEFAULT_LEAST_PERCENT 0.5
@@ -30,7 +34,8 @@ struct settings {
 	struct graph_choice graph;
 	const char *sort, *fields;
 	bool no_children, no_group, inverted, show_samples, show_period, show_modes;
-	bool tasks, maps, quality, json;
+	bool stdio, tui;
+	bool tasks, maps, quality, spans, json;
 };
 
 static bool find_word(const char *word, const char *const *words, unsigned *index)
@@ -133,11 +138,9 @@ static struct error *choose_columns(struct settings *settings)
 	if (sort)
 		TRY(error_wrap(column_list_parse(&wanted, sort + (*sort == '+')), "--sort"));
 
-	for (size_t i = 0; i < wanted.count; i++) {
-		if (wanted.items[i] >= FIRST_KEY_COLUMN)
-			ranking->keys[ranking->key_count++] = wanted.items[i] - FIRST_KEY_COLUMN;
+	column_list_keys(&wanted, ranking);
+	for (size_t i = 0; i < wanted.count; i++)
 		settled += is_settled(&settings->analysis.filter, wanted.items[i]);
-	}
 	/* Callers lie in other modules and functions than the sample that a filter let through. */
 	for (size_t i = 0; i < wanted.count; i++)
 		if (settled == ranking->key_count ||
@@ -200,6 +203,24 @@ static struct error *print_tables(struct settings *settings, struct analysis *an
 	return report_write(&profile, &settings->report, STDOUT_FILENO);
 }
 
+static struct error *browse(struct settings *settings, struct analysis *analysis)
+{
+	AUTO(profile_deinit) struct profile profile = {0};
+	struct browser_options options = {.profile = &profile, .by_total = !settings->no_children};
+
+	TRY(choose_columns(settings));
+	if (settings->sort || settings->fields)
+		options.keys = settings->report.ranking;
+
+	struct profile_request request = browser_request(&options.keys);
+	TRY(analysis_profile(analysis, &request, &profile));
+	options.title = profile_subject(&profile);
+	console_hold();
+	struct error *error = browser_run(&options);
+	console_release();
+	return error;
+}
+
 static struct error *print_tasks(const struct settings *settings, struct analysis *analysis)
 {
 	TRY(analysis_scan(analysis, &(struct visitor){.in_order = true}));
@@ -227,8 +248,8 @@ static struct error *run(struct invocation *call)
 	struct settings *settings = call->settings;
 	AUTO_DESTROY(analysis) struct analysis *analysis = NULL;
 
-	if (settings->json && !settings->quality)
-		return error_hint(error_new("--json goes with --quality"),
+	if (settings->json && !settings->quality && !settings->spans)
+		return error_hint(error_new("--json goes with --quality or --spans"),
 				  "'perch data convert --to-json' gives the samples");
 	if (settings->report.bare)
 		console_be_quiet();
@@ -238,13 +259,23 @@ static struct error *run(struct invocation *call)
 	TRY(inspect_print_header(&settings->inspect, analysis));
 	if (settings->tasks || settings->maps)
 		return print_tasks(settings, analysis);
+	if (settings->spans)
+		return spans_write(analysis, settings->json, STDOUT_FILENO);
 	if (settings->quality)
 		return print_quality(settings, analysis);
+	if (settings->tui && !screen_is_usable())
+		return error_hint(error_new("--tui needs a terminal"), "use --stdio");
+
+	bool wants_text = settings->stdio || settings->report.separator || settings->report.bare;
+	if (settings->tui || (!wants_text && screen_is_usable()))
+		return browse(settings, analysis);
 	return print_tables(settings, analysis);
 }
 
 static const struct option table_options[] = {
-	{0, "stdio", NULL, OPTION_IGNORED, "print text, also on a terminal"},
+	{0, "stdio", NULL, OPTION_FLAG(struct settings, stdio), "print text, also on a terminal"},
+	{0, "tui", NULL, OPTION_FLAG(struct settings, tui),
+	 "open the browser, which is the default on a terminal"},
 	{'s', "sort", "KEYS", OPTION_TEXT(struct settings, sort),
 	 "what makes a row: comm, pid, tid, tgid, cpu, cgroup, dso, symbol, srcline, srcfile "
 	 "(default: " DEFAULT_SORT "; a leading + adds to that)"},
@@ -282,7 +313,9 @@ static const struct option table_options[] = {
 static const struct option other_options[] = {
 	{0, "quality", NULL, OPTION_FLAG(struct settings, quality),
 	 "truncated stacks, unnamed frames and lost samples, by cause and module, with cures"},
-	{0, "json", NULL, OPTION_FLAG(struct settings, json), "print --quality as JSON"},
+	{0, "spans", NULL, OPTION_FLAG(struct settings, spans),
+	 "each span's count, total and percentiles"},
+	{0, "json", NULL, OPTION_FLAG(struct settings, json), "print either of those as JSON"},
 	{0, "tasks", NULL, OPTION_FLAG(struct settings, tasks),
 	 "the threads, each under its parent"},
 	{0, "mmaps", NULL, OPTION_FLAG(struct settings, maps), "the same with each process's maps"},
@@ -300,6 +333,7 @@ static const struct option_group groups[] = {
 };
 
 static const struct example examples[] = {
+	{"perch report", "Browse perf.data in the terminal. Press ? for the keys."},
 	{"perch report --stdio --no-children -g none", "The hottest functions of perf.data."},
 	{"perch report --stdio -g callee --symbols memcpy", "Who calls memcpy."},
 	{"perch report --stdio --no-children -g none --sort srcline", "The hottest source lines."},

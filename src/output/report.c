@@ -31,6 +31,13 @@ void column_list_add(struct column_list *list, enum column column)
 	list->items[list->count++] = column;
 }
 
+void column_list_keys(const struct column_list *list, struct ranking_options *ranking)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i] >= FIRST_KEY_COLUMN)
+			ranking->keys[ranking->key_count++] = list->items[i] - FIRST_KEY_COLUMN;
+}
+
 static const char *column_name(enum column column)
 {
 	return column < FIRST_KEY_COLUMN ? numbers[column].name
@@ -256,6 +263,13 @@ static void add_event_summary(struct buffer *out, const struct table_text *table
 		      period);
 }
 
+static void add_live_summary(struct buffer *out, const struct table_text *table)
+{
+	buffer_add_text(out, "# Recent samples of event '");
+	escape_terminal(out, table->ranking.profile->events.items[table->events.items[0]].name);
+	buffer_add_text(out, "'\n#\n");
+}
+
 static struct error *rank_rows(struct table_text *table, const struct profile *profile)
 {
 	const struct report_options *options = table->options;
@@ -275,6 +289,8 @@ static struct error *rank_rows(struct table_text *table, const struct profile *p
 	vec_for_each (rank, &table->ranking.ranks)
 		table->row_count +=
 			percent(table, 0, rank->measures->total) >= options->least_percent;
+	if (options->most_rows)
+		table->row_count = MIN(table->row_count, options->most_rows);
 	TRY_ALLOC(vec_resize(&table->graphs, pool_jobs(options->jobs)));
 	return measure_columns(table);
 }
@@ -286,7 +302,9 @@ static struct error *write_table(struct table_text *table, const struct profile 
 
 	TRY(rank_rows(table, profile));
 	if (!options->bare) {
-		if (table->events.count)
+		if (options->live)
+			add_live_summary(&out, table);
+		else if (table->events.count)
 			add_event_summary(&out, table);
 		else
 			buffer_printf(&out, "# %s time: %.3f ms\n#\n",
@@ -316,7 +334,7 @@ struct error *report_write(const struct profile *profile, const struct report_op
 {
 	AUTO(buffer_deinit) struct buffer out = {0};
 
-	if (!options->bare)
+	if (!options->bare && !options->live)
 		buffer_printf(&out, "# Total Lost Samples: %" PRIu64 "\n#\n", options->lost);
 	TRY(buffer_flush(&out, fd));
 	if (profile->view != VIEW_CPU) {
@@ -328,7 +346,7 @@ struct error *report_write(const struct profile *profile, const struct report_op
 		u64 samples = 0;
 
 		for (u32 i = leader; i < profile->events.count; i++) {
-			if (options->leaders[i] != leader)
+			if ((options->leaders ? options->leaders[i] : i) != leader)
 				continue;
 			TRY_ALLOC(vec_push(&table.events, i));
 			samples += profile->events.items[i].samples +

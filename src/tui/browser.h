@@ -1,0 +1,23 @@
+/* The full-screen browser of perch report and perch top. */
+#pragma once
+
+#include "analyze/live.h"
+#include "analyze/ranking.h"
+
+struct browser_options {
+	struct ranking_options keys; /* with none, module and function */
+	bool by_total;		     /* how the rows are sorted at first */
+	const char *title;
+
+	/* Either a profile, or a live one with how often to look and how fast it fades. */
+	const struct profile *profile;
+	struct live *live;
+	u64 refresh_ns;
+	double decay;
+};
+
+/* What the browser needs of a profile. */
+struct profile_request browser_request(const struct ranking_options *keys);
+
+/* Returns when the user quits or a live profile ends, with the terminal as it was. */
+MUST_USE struct error *browser_run(const struct browser_options *options);

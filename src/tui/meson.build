@@ -1,0 +1,1 @@
+tool_dependencies += dependency('ncursesw')
