@@ -18,12 +18,9 @@ def flags(*packages):
 STATIC = [f"-I{BUILD.parent / 'include'}", BUILD / "src/trace/libperch-trace.a"]
 
 
-@pytest.fixture(scope="session")
-def program(tmp_path_factory):
-    """tests/programs/markers.c, linked statically so that any user can run a copy."""
-    path = str(tmp_path_factory.mktemp("markers") / "markers")
-    build("markers.c", "-D_GNU_SOURCE", *STATIC, name=path)
-    return path
+def build_program():
+    """tests/programs/markers.c, with the library inside so that any user can run a copy."""
+    return os.path.abspath(build("markers.c", "-D_GNU_SOURCE", *STATIC))
 
 
 class Target:

@@ -10,10 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from marker_support import events, flags, pairs, started, ticks, unshared, values
+from marker_support import build_program, events, flags, pairs, started, ticks, unshared, values
 from support import PERCH, build, needs_root, perch, refusal, run, running, unprivileged
 
 EVENT_SIZE = 24  # of demo/tick
+
+
+@pytest.fixture(scope="module")
+def program(module_folder):
+    return build_program()
 
 
 def states(target):

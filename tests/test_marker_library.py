@@ -7,11 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from marker_support import STATIC, Target, events, flags, pairs, started, ticks, unshared, values
+from marker_support import STATIC, Target, build_program, events, flags, pairs, started, ticks, unshared, values
 from support import BUILD, PERCH, ROOT, build, needs_root, perch, perf, refusal, run, running, tool
 
 LARGE_RINGS = {"PERCH_SUBBUF_SIZE": "4M", "PERCH_SUBBUF_NUM": "64"}
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror"]
+
+
+@pytest.fixture(scope="module")
+def program(module_folder):
+    return build_program()
 
 
 @pytest.mark.parametrize("reader", [perch, perf])

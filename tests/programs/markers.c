@@ -256,9 +256,20 @@ static void requests(long count)
 	}
 }
 
-static void hang(long unused)
+static void open_request(long unused)
 {
 	PERCH_SPAN_BEGIN(web, request);
+}
+
+static void shut_request(long milliseconds)
+{
+	usleep(1000 * milliseconds);
+	PERCH_SPAN_END(web, request);
+}
+
+static void hang(long unused)
+{
+	open_request(0);
 	slow_path();
 }
 
@@ -286,7 +297,7 @@ static void obey(const char *line)
 		{"die", die},
 		{"flood", flood},
 		{"requests", requests},
-		{"hang", hang},
+		{"hang", hang}, {"open", open_request}, {"shut", shut_request},
 	};
 	size_t length = strcspn(line, " \n");
 
