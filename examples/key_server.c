@@ -13,7 +13,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { KEYS = 100000, WRITES_BETWEEN_COMPACTIONS = 250 };
+enum {
+	KEYS = 100000,
+	WRITES_BETWEEN_COMPACTIONS = 250
+};
 
 struct entry {
 	unsigned key, value;
@@ -42,7 +45,8 @@ static struct entry *find_entry(unsigned key)
 static void compact_store(void)
 {
 	qsort(table, entry_count, sizeof *table, compare_keys);
-	PERCH_PRINTF(store, compacted, "%zu entries, %zu of them new", entry_count, entry_count - sorted_count);
+	PERCH_PRINTF(store, compacted, "%zu entries, %zu of them new", entry_count,
+		     entry_count - sorted_count);
 	sorted_count = entry_count = entry_count < KEYS ? entry_count : KEYS;
 }
 
@@ -79,7 +83,8 @@ static void *run_client(void *address)
 	do
 		key = key * 1664525 + 1013904223;
 	while (send(connection, &key, sizeof key, MSG_NOSIGNAL) == sizeof key &&
-	       recv(connection, &value, sizeof value, MSG_WAITALL) == sizeof value && usleep(100) == 0);
+	       recv(connection, &value, sizeof value, MSG_WAITALL) == sizeof value &&
+	       usleep(100) == 0);
 	return NULL;
 }
 
@@ -88,7 +93,8 @@ static int listen_on_loopback(struct sockaddr_in *address)
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 	socklen_t size = sizeof *address;
 
-	*address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+	*address =
+		(struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
 	if (bind(listener, (struct sockaddr *)address, size) != 0 || listen(listener, 1) != 0 ||
 	    getsockname(listener, (struct sockaddr *)address, &size) != 0) {
 		perror("key_server: listen");
@@ -99,7 +105,8 @@ static int listen_on_loopback(struct sockaddr_in *address)
 
 int main(int argc, char **argv)
 {
-	long limit = argc == 3 && strcmp(argv[1], "--requests") == 0 ? strtol(argv[2], NULL, 10) : -1;
+	long limit =
+		argc == 3 && strcmp(argv[1], "--requests") == 0 ? strtol(argv[2], NULL, 10) : -1;
 	static struct sockaddr_in address, peer;
 	socklen_t size = sizeof peer;
 	int listener = listen_on_loopback(&address);

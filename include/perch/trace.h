@@ -64,11 +64,19 @@
 		PERCH_AT_MOST_12_FIELDS_ excess
 #define PERCH_AT_MOST_12_FIELDS_(description, nothing)
 
+/* The words make one expression with the call, so that temporaries outlive it. */
 #ifdef __cplusplus
+extern "C++" template <unsigned count>
+inline const uint64_t *perch_array_(const uint64_t (&words)[count])
+{
+	return words;
+}
+#define PERCH_ARRAY_(...) perch_array_({__VA_ARGS__ 0})
 #define PERCH_CAST_(type, value) static_cast<type>(value)
 #define PERCH_ADDRESS_(pointer) reinterpret_cast<uintptr_t>(pointer)
 extern "C" {
 #else
+#define PERCH_ARRAY_(...) ((const uint64_t[]){__VA_ARGS__ 0})
 #define PERCH_CAST_(type, value) ((type)(value))
 #define PERCH_ADDRESS_(pointer) ((uintptr_t)(pointer))
 #endif
@@ -106,14 +114,8 @@ static inline uint64_t perch_text_word_(const char *text)
 #ifdef PERCH_TRACE_DISABLE
 
 /* The arguments are still checked, and still count as used. */
-#define PERCH_EVENT_(heading, ...)                                           \
-	do {                                                                 \
-		if (0) {                                                     \
-			const uint64_t perch_words_[] = {                    \
-				PERCH_EACH_(PERCH_WORDS_, ##__VA_ARGS__) 0}; \
-			(void)perch_words_;                                  \
-		}                                                            \
-	} while (0)
+#define PERCH_EVENT_(heading, ...) \
+	((void)(0 && PERCH_ARRAY_(PERCH_EACH_(PERCH_WORDS_, ##__VA_ARGS__))))
 #define PERCH_FORMAT_(description, ...) ((void)sizeof(__builtin_printf(__VA_ARGS__)))
 #define PERCH_SCOPE_(number, name, ...) PERCH_EVENT_(name, ##__VA_ARGS__)
 
@@ -144,17 +146,12 @@ static inline void perch_end_scope_(struct perch_site *const *end)
 		perch_trace_emit(*end, 0);
 }
 
-#define PERCH_EMIT_(site, ...)                                                                \
-	{                                                                                     \
-		const uint64_t perch_words_[] = {PERCH_EACH_(PERCH_WORDS_, ##__VA_ARGS__) 0}; \
-		perch_trace_emit(site, perch_words_);                                         \
-	}
-
-#define PERCH_EVENT_(heading, ...)                                                             \
-	do {                                                                                   \
-		PERCH_SITE_(perch_site_, heading PERCH_EACH_(PERCH_DESCRIBE_, ##__VA_ARGS__)); \
-		if (perch_enabled_(&perch_site_))                                              \
-			PERCH_EMIT_(&perch_site_, ##__VA_ARGS__)                               \
+#define PERCH_EVENT_(heading, ...)                                                                \
+	do {                                                                                      \
+		PERCH_SITE_(perch_site_, heading PERCH_EACH_(PERCH_DESCRIBE_, ##__VA_ARGS__));    \
+		if (perch_enabled_(&perch_site_))                                                 \
+			perch_trace_emit(&perch_site_,                                            \
+					 PERCH_ARRAY_(PERCH_EACH_(PERCH_WORDS_, ##__VA_ARGS__))); \
 	} while (0)
 
 #define PERCH_FORMAT_(description, ...)                                \
@@ -165,15 +162,16 @@ static inline void perch_end_scope_(struct perch_site *const *end)
 	} while (0)
 
 /* The variable holds the site of the span's end, if its beginning was written. */
-#define PERCH_SCOPE_(number, name, ...)                                                          \
-	struct perch_site *const PERCH_SCOPE_NAME_(                                              \
-		number) __attribute__((cleanup(perch_end_scope_), unused)) = __extension__({     \
-		PERCH_SITE_(perch_begin_, "b" name PERCH_EACH_(PERCH_DESCRIBE_, ##__VA_ARGS__)); \
-		PERCH_SITE_(perch_end_, "e" name);                                               \
-		int perch_begun_ = perch_enabled_(&perch_begin_);                                \
-		if (perch_begun_)                                                                \
-			PERCH_EMIT_(&perch_begin_, ##__VA_ARGS__)                                \
-		perch_begun_ ? &perch_end_ : 0;                                                  \
+#define PERCH_SCOPE_(number, name, ...)                                                           \
+	struct perch_site *const PERCH_SCOPE_NAME_(                                               \
+		number) __attribute__((cleanup(perch_end_scope_), unused)) = __extension__({      \
+		PERCH_SITE_(perch_begin_, "b" name PERCH_EACH_(PERCH_DESCRIBE_, ##__VA_ARGS__));  \
+		PERCH_SITE_(perch_end_, "e" name);                                                \
+		int perch_begun_ = perch_enabled_(&perch_begin_);                                 \
+		if (perch_begun_)                                                                 \
+			perch_trace_emit(&perch_begin_,                                           \
+					 PERCH_ARRAY_(PERCH_EACH_(PERCH_WORDS_, ##__VA_ARGS__))); \
+		perch_begun_ ? &perch_end_ : 0;                                                   \
 	})
 #define PERCH_SCOPE_NAME_(number) perch_scope_##number
 

@@ -297,7 +297,9 @@ static void obey(const char *line)
 		{"die", die},
 		{"flood", flood},
 		{"requests", requests},
-		{"hang", hang}, {"open", open_request}, {"shut", shut_request},
+		{"hang", hang},
+		{"open", open_request},
+		{"shut", shut_request},
 	};
 	size_t length = strcspn(line, " \n");
 
