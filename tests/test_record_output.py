@@ -1,7 +1,9 @@
 """perch record: forms, long runs, and what is left when things go wrong."""
+import fcntl
 import glob
 import os
 import re
+import select
 import signal
 from pathlib import Path
 
@@ -154,12 +156,24 @@ def test_every_sample_lost_in_a_ring_is_counted():
 
 
 def test_stalled_output_costs_depth_and_not_samples(tasks):
-    seconds = 0.4 + 0.01 * os.cpu_count()
-    with running(PERCH, "record", "-F", 5000, "-o", "-", tasks, "bulky", seconds + 0.4, text=False) as recorder:
+    """Nothing reads the pipe until the program is done, so its stack copies pile up."""
+    if os.cpu_count() > 8:
+        pytest.skip("the queues' budget is too large to fill quickly with this many CPUs")
+    with running(PERCH, "record", "-F", 5000, "-o", "-", tasks, "bulky", 1, text=False) as recorder:
+        select.select([recorder.stdout], [], [])
+        fcntl.fcntl(recorder.stdout, fcntl.F_SETPIPE_SZ, 128 << 10)
         while not recorder.stderr.readline().strip().isdigit():
             assert recorder.poll() is None
-        stream, said = recorder.stdout.read(), recorder.stderr.read().decode()
-    Path("perf.data").write_bytes(stream)
-    assert "could not keep up" not in said
+        Path("perf.data").write_bytes(recorder.stdout.read())
+        assert b"could not keep up" not in recorder.stderr.read()
     assert "gave up depth" in perch("report", "--quality")
     assert share(folded("perf.data"), lambda frames: "burn" in frames) >= 95
+
+
+def test_records_are_written_though_the_clock_lags(tasks):
+    lagging = ("unshare", "--time", "--monotonic", -60)
+    if run(*lagging, "true", check=False).returncode:
+        pytest.skip("cannot make a time namespace")
+    with target(*lagging, "--fork", PERCH, "record", tasks, "steady", 60):
+        wait_for(lambda: samples_so_far() >= 50)
+    assert share(folded("perf.data"), BURNING) >= 90

@@ -111,7 +111,10 @@ static const struct option output_options[] = {
 	{'q', "quiet", NULL, FIELD(FLAG, quiet), "Print only warnings and errors"},
 	{'v', "verbose", NULL, FIELD(COUNTER, verbosity), "Twice: print each event's attributes"},
 	{'i', NULL, NULL, FIELD(FLAG, options.target.no_inherit), NULL},
-	/* What these ask for is always so. */
+	{'B', "no-buildid", NULL, FIELD(FLAG, options.output.no_capture), NULL},
+	/* What these ask for is always so, or changes nothing here. */
+	{0, "proc-map-timeout", "MS", OPTION_IGNORED, NULL},
+	{0, "num-thread-synthesize", "N", OPTION_IGNORED, NULL},
 	{'T', "timestamp", NULL, OPTION_IGNORED, NULL},
 	{'P', "period", NULL, OPTION_IGNORED, NULL},
 	{0, "buildid-mmap", NULL, OPTION_IGNORED, NULL},

@@ -144,7 +144,7 @@ const struct option recording_sampling_options[] = {
 	{'g', NULL, NULL, CUSTOM(parse_wish_for_stacks, options.sampling.stacks),
 	 "Take whole stacks, which is the default"},
 	{0, "call-graph", "METHOD", CUSTOM(parse_call_graph, options.sampling.stacks),
-	 "auto, dwarf[,BYTES], fp or none"},
+	 "auto, dwarf[,BYTES], fp[,FRAMES] or none"},
 	{0, "markers", "GLOBS", FIELD(TEXTS, markers),
 	 "Also record the program's markers that match, such as net/*,db/query"},
 	{0, "off-cpu", NULL, FIELD(FLAG, off_cpu),

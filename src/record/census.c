@@ -208,9 +208,8 @@ struct error *census_create(const struct census_options *options, struct census 
 	created->reading = NOBODY;
 	pthread_mutex_init(&created->lock, NULL);
 	pthread_cond_init(&created->progress, NULL);
-	created->direct =
-		(struct describer){plan_event(plan, 0), plan->options->sampling.data_addresses,
-				   options->take, options->context};
+	created->direct = (struct describer){plan_event(plan, 0), wants_data_maps(plan->options),
+					     options->take, options->context};
 	created->spooling = created->direct;
 	created->spooling.take = spool_piece;
 	created->spooling.context = created;

@@ -12,7 +12,7 @@
 
 #define CPUS_PER_READER 4
 #define READER_NICENESS (-15)
-#define ROOMY_QUEUE (16 * MIB) /* a queue that has grown past this is not kept for reuse idle */
+#define ROOMY_QUEUE (16 * MIB) /* a larger one is freed once it is mostly empty */
 
 /* Precedes each record in a queue. */
 struct arrival {
@@ -262,14 +262,17 @@ struct error *intake_start_readers(struct intake *intake)
 	return NULL;
 }
 
-/* Swaps the queue's buffers. Returns how many records it has dropped since the last time. */
-static u64 take_queued(struct intake *intake, struct queue *queue)
+static void release_taken(struct intake *intake, struct queue *queue)
 {
 	atomic_fetch_sub(&intake->queued, queue->taken.size);
 	if (queue->taken.capacity > ROOMY_QUEUE && queue->taken.size < queue->taken.capacity / 8)
 		buffer_deinit(&queue->taken);
 	queue->taken.size = 0;
+}
 
+/* Swaps the queue's buffers. Returns how many records it has dropped since the last time. */
+static u64 take_queued(struct intake *intake, struct queue *queue)
+{
 	LOCK_SCOPE(&queue->lock);
 	drain(intake, queue, &intake->scratch);
 	SWAP(queue->filling, queue->taken);
@@ -338,6 +341,8 @@ static struct error *count_losses(struct intake *intake, struct queue *queue, u6
 struct error *intake_collect(struct intake *intake, u64 now, bool last, passing_list *records,
 			     struct account *account)
 {
+	vec_for_each (queue, &intake->queues)
+		release_taken(intake, queue);
 	vec_for_each (queue, &intake->queues) {
 		bool spare = queue->channel->role == CHANNEL_SPARE;
 		u64 dropped = take_queued(intake, queue);

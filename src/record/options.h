@@ -29,13 +29,14 @@ enum stack_method {
 
 struct stack_request {
 	enum stack_method method;
-	u32 copy_size; /* 0: as much as the rings allow */
+	u32 copy_size;	/* 0: as much as the rings allow */
+	u16 max_frames; /* of the kernel's own chain; 0 for its limit */
 };
 
 /* The most that the kernel takes. It copies less where the record would pass 64 KB. */
 #define MAX_COPY_SIZE 65528
 
-/* "auto", "dwarf[,SIZE]", "fp", "none". */
+/* "auto", "dwarf[,SIZE]", "fp[,FRAMES]", "none". */
 MUST_USE struct error *stack_request_parse(const char *text, struct stack_request *request);
 
 struct record_sampling {
@@ -98,6 +99,12 @@ struct record_options {
 static inline int record_clock(const struct record_options *options)
 {
 	return options->sampling.clock_chosen ? options->sampling.clock : CLOCK_MONOTONIC;
+}
+
+/* perf's unwinder reads the tables through the maps of data. */
+static inline bool wants_data_maps(const struct record_options *options)
+{
+	return options->sampling.data_addresses || options->sampling.no_unwind;
 }
 
 /* Whether the target is tasks that run already. */

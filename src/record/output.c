@@ -183,17 +183,13 @@ static struct error *begin_file(struct output *output)
 					 : restate(output, write_first_lane, output);
 }
 
-static struct error *check_renamable(const struct record_output *wanted)
+bool output_is_stream(const struct record_output *wanted)
 {
 	struct stat status;
 
-	if (wanted->form == FORM_PIPE || same_text(wanted->path, "-") ||
-	    (stat(wanted->path, &status) == 0 && !S_ISREG(status.st_mode) &&
-	     !S_ISDIR(status.st_mode)))
-		return error_hint(
-			error_new("%s is a stream, which cannot be split into files", wanted->path),
-			"--switch-output and --overwrite need -o FILE");
-	return NULL;
+	return wanted->form == FORM_PIPE || same_text(wanted->path, "-") ||
+	       (stat(wanted->path, &status) == 0 && !S_ISREG(status.st_mode) &&
+		!S_ISDIR(status.st_mode));
 }
 
 struct error *output_create(const struct output_options *options, struct output **output)
@@ -204,8 +200,9 @@ struct error *output_create(const struct output_options *options, struct output 
 	created->options = *options;
 	created->wanted = &options->plan->options->output;
 	created->history.size = created->wanted->overwrite_size ?: DEFAULT_HISTORY;
-	if (has_many_files(created))
-		TRY(check_renamable(created->wanted));
+	if (has_many_files(created) && output_is_stream(created->wanted))
+		return error_hint(error_new("a stream cannot be split into files"),
+				  "--switch-output and --overwrite need -o FILE");
 	TRY(plan_lanes(created));
 	TRY(begin_file(created));
 	*output = TAKE(created);

@@ -16,6 +16,8 @@ struct output_options {
 	struct record_summary *summary; /* the output adds to it, and stores its account */
 };
 
+bool output_is_stream(const struct record_output *wanted);
+
 /* Starts the first file. */
 MUST_USE struct error *output_create(const struct output_options *options, struct output **output);
 void output_destroy(struct output *output);

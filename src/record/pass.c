@@ -173,11 +173,15 @@ struct error *pass_round(struct pass *pass, bool last)
 {
 	const struct record_options *options = pass->plan->options;
 	u64 now = clock_ns(record_clock(options));
+	u64 horizon = last ? UINT64_MAX : MAX(now, pass->newest);
 	size_t due;
 
 	TRY(intake_collect(pass->intake, now, last, &pass->order.records, pass->account));
+	vec_for_each (passing, &pass->order.records)
+		if (passing->channel != NO_CHANNEL)
+			pass->newest = MAX(pass->newest, passing->record.time);
 	TRY(collect_produced(pass, now, last));
-	TRY(order_sort(&pass->order, last ? UINT64_MAX : now, &due));
+	TRY(order_sort(&pass->order, horizon, &due));
 	if (pass->echo_channels)
 		TRY(remove_echoes(pass, &due));
 

@@ -24,6 +24,11 @@ struct pass {
 	size_t echo_channels; /* the number of channels, if records may come twice; else 0 */
 
 	struct order order;
+	/*
+	 * The kernel's latest time in earlier rounds. It takes the place of a clock that lags
+	 * behind the kernel's, as in a time namespace.
+	 */
+	u64 newest;
 	struct buffer produced;
 	struct u64_map
 		voices; /* for a thread, a channel and an event, the id that is listened to */

@@ -57,29 +57,40 @@ static struct error *parse_copy_size(const char *text, u32 *size)
 	return NULL;
 }
 
+static struct error *parse_frame_limit(const char *text, u16 *limit)
+{
+	u64 frames;
+
+	TRY(parse_u64(text, &frames));
+	*limit = (u16)MIN(frames, UINT16_MAX);
+	return NULL;
+}
+
 struct error *stack_request_parse(const char *text, struct stack_request *request)
 {
+	const char *comma = strchr(text, ',');
+
 	*request = (struct stack_request){0};
 	if (same_text(text, "dwarf") || starts_with(text, "dwarf,")) {
 		request->method = STACKS_DWARF;
-		return strchr(text, ',')
-			       ? parse_copy_size(strchr(text, ',') + 1, &request->copy_size)
-			       : NULL;
+		return comma ? parse_copy_size(comma + 1, &request->copy_size) : NULL;
 	}
-	if (same_text(text, "fp"))
+	if (same_text(text, "fp") || starts_with(text, "fp,")) {
 		request->method = STACKS_FRAME_POINTERS;
-	else if (same_text(text, "none") || same_text(text, "no"))
+		return comma ? parse_frame_limit(comma + 1, &request->max_frames) : NULL;
+	}
+	if (same_text(text, "none") || same_text(text, "no"))
 		request->method = STACKS_NONE;
 	else if (!same_text(text, "auto"))
-		return error_hint(
-			error_new("'%s' is not a way to take stacks that perch has", text),
-			"choose auto, dwarf[,SIZE], fp or none");
+		return error_hint(error_new("perch cannot take stacks by '%s'", text),
+				  "choose auto, dwarf[,BYTES], fp[,FRAMES] or none");
 	return NULL;
 }
 
 static struct error *set_stacks(struct perf_event_attr *attr, const struct event_terms *terms,
-				struct stack_request request)
+				const struct record_sampling *sampling)
 {
+	struct stack_request request = sampling->stacks;
 	u64 registers = walker_register_mask(ARCH_HOST);
 
 	if (terms->call_graph)
@@ -87,14 +98,15 @@ static struct error *set_stacks(struct perf_event_attr *attr, const struct event
 	if (request.method == STACKS_NONE)
 		return NULL;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	attr->sample_max_stack = (u16)MIN(terms->max_stack, UINT16_MAX);
+	attr->sample_max_stack = (u16)MIN(terms->max_stack ?: request.max_frames, UINT16_MAX);
 	if (request.method == STACKS_DWARF && !registers)
 		return error_hint(error_new("perch cannot unwind on this architecture"),
 				  "use --call-graph fp");
 	if (request.method == STACKS_FRAME_POINTERS || !registers)
 		return NULL;
 
-	/* The kernel's own chain stays: the walker goes on along it where the copy runs out. */
+	/* Our walker follows the kernel's chain where the copy ends; perf would print both. */
+	attr->exclude_callchain_user = sampling->no_unwind;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user = registers;
 	attr->sample_stack_user = (u32)MIN(
@@ -202,8 +214,7 @@ struct error *plan_add(struct plan *plan, const struct event_spec *spec, struct 
 			error_new("%s: perch lacks the terms overwrite and time=0", spec->name),
 			"every sample has a time, and --overwrite holds for all events");
 	set_rate(plan, attr, &spec->terms);
-	return error_wrap(set_stacks(attr, &spec->terms, options->sampling.stacks), "%s",
-			  spec->name);
+	return error_wrap(set_stacks(attr, &spec->terms, &options->sampling), "%s", spec->name);
 }
 
 static void set_common(const struct plan *plan, struct perf_event_attr *attr)
@@ -322,7 +333,7 @@ static void set_up_tracker(struct plan *plan)
 		.comm_exec = 1,
 		.mmap = 1,
 		.mmap2 = 1,
-		.mmap_data = options->sampling.data_addresses,
+		.mmap_data = wants_data_maps(options),
 		.build_id = kernel_accepts((struct perf_event_attr){.mmap2 = 1, .build_id = 1}),
 		.ksymbol = kernel_accepts((struct perf_event_attr){.ksymbol = 1}),
 		.cgroup = options->sampling.cgroup_events,

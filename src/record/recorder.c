@@ -76,33 +76,6 @@ static struct error *open_events(struct recorder *recorder)
 	return plan_describe(plan);
 }
 
-static void notice_map(void *keep, const struct record *record)
-{
-	keep_map(keep, record);
-}
-
-static struct error *create_model(struct recorder *recorder)
-{
-	const struct record_options *options = recorder->options;
-	struct pass *pass = &recorder->pass;
-
-	TRY(finder_create(&(struct finder_options){.capture = !options->output.no_capture,
-						   .notes = options->notes},
-			  &recorder->finder));
-	TRY(machine_create(&(struct machine_options){.recording = &recorder->plan.recording,
-						     .finder = recorder->finder,
-						     .live = true,
-						     .notes = options->notes},
-			   &pass->machine));
-	return keep_create(&(struct keep_options){.machine = pass->machine,
-						  .finder = recorder->finder,
-						  .everything = options->sampling.no_unwind,
-						  .streaming = options->output.form == FORM_PIPE ||
-							       same_text(options->output.path, "-"),
-						  .notes = options->notes},
-			   &pass->keep);
-}
-
 struct error *recorder_create(const struct record_options *options, struct recorder **recorder)
 {
 	AUTO_DESTROY(recorder) struct recorder *created = calloc(1, sizeof *created);
@@ -113,18 +86,6 @@ struct error *recorder_create(const struct record_options *options, struct recor
 	if (created->wake_fd < 0)
 		return error_errno(errno, "cannot set up the recorder");
 	TRY(open_events(created));
-	TRY(create_model(created));
-
-	struct pass *pass = &created->pass;
-	pass->plan = &created->plan;
-	pass->account = &created->summary.account;
-	pass->echo_channels = created->sampler.may_echo ? created->channels.all.count : 0;
-	TRY(intake_create(&(struct intake_options){.plan = &created->plan,
-						   .channels = &created->channels,
-						   .wake_fd = created->wake_fd,
-						   .notice_map = notice_map,
-						   .context = pass->keep},
-			  &pass->intake));
 	*recorder = TAKE(created);
 	return NULL;
 }
@@ -166,20 +127,56 @@ const struct record_summary *recorder_summary(const struct recorder *recorder)
 	return &recorder->summary;
 }
 
-static struct error *open_output(struct recorder *recorder)
+static void notice_map(void *keep, const struct record *record)
 {
+	keep_map(keep, record);
+}
+
+static struct error *create_model(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
 	struct pass *pass = &recorder->pass;
+
+	TRY(finder_create(&(struct finder_options){.capture = !options->output.no_capture,
+						   .notes = options->notes},
+			  &recorder->finder));
+	TRY(machine_create(&(struct machine_options){.recording = &recorder->plan.recording,
+						     .finder = recorder->finder,
+						     .live = true,
+						     .notes = options->notes},
+			   &pass->machine));
+	return keep_create(&(struct keep_options){.machine = pass->machine,
+						  .finder = recorder->finder,
+						  .everything = options->sampling.no_unwind,
+						  .streaming = output_is_stream(&options->output),
+						  .notes = options->notes},
+			   &pass->keep);
+}
+
+static struct error *assemble_pass(struct recorder *recorder)
+{
 	unsigned jobs = pool_jobs(recorder->options->jobs);
+	struct pass *pass = &recorder->pass;
+	struct plan *plan = &recorder->plan;
 
 	for_each_extension (extension, recorder->options)
 		if ((*extension)->start)
-			TRY((*extension)->start(*extension, pass->plan, command_pid(recorder)));
-	TRY(plan_describe_events(pass->plan));
-	TRY(output_create(&(struct output_options){pass->plan, &recorder->channels.cpus,
-						   pass->machine, pass->keep, jobs,
-						   &recorder->summary},
+			TRY((*extension)->start(*extension, plan, command_pid(recorder)));
+	TRY(plan_describe_events(plan));
+	pass->plan = plan;
+	pass->account = &recorder->summary.account;
+	pass->echo_channels = recorder->sampler.may_echo ? recorder->channels.all.count : 0;
+	TRY(create_model(recorder));
+	TRY(intake_create(&(struct intake_options){.plan = plan,
+						   .channels = &recorder->channels,
+						   .wake_fd = recorder->wake_fd,
+						   .notice_map = notice_map,
+						   .context = pass->keep},
+			  &pass->intake));
+	TRY(output_create(&(struct output_options){plan, &recorder->channels.cpus, pass->machine,
+						   pass->keep, jobs, &recorder->summary},
 			  &pass->output));
-	return crew_create(&(struct crew_options){pass->plan, pass->output, pass->keep, jobs},
+	return crew_create(&(struct crew_options){plan, pass->output, pass->keep, jobs},
 			   &pass->crew);
 }
 
@@ -334,7 +331,7 @@ struct error *recorder_run(struct recorder *recorder)
 {
 	struct error *error = recorder->workload ? workload_check(recorder->workload) : NULL;
 
-	error = error ?: open_output(recorder) ?: begin(recorder) ?: record_until_over(recorder);
+	error = error ?: assemble_pass(recorder) ?: begin(recorder) ?: record_until_over(recorder);
 	sampler_stop(&recorder->sampler);
 	note_progress(recorder->options->notes, NULL, 0, 0);
 	error = error ?: wind_down(recorder);
