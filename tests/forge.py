@@ -83,7 +83,7 @@ class Recording:
 
     def sample(self, time, ip=0x1000, tid=7, event=0, chain=(), read=(), identifier=None):
         event = self.events[event]
-        branch = self.words(1, ip - 16, ip) + self.bit_fields((0, 1), (1, 1), (0, 2), (300, 16))
+        branch = self.words(1, ip + 16, ip) + self.bit_fields((0, 1), (1, 1), (0, 2), (300, 16))
         fields = ((IDENTIFIER, self.words(identifier or event.ids[0])), (IP, self.words(ip)),
                   (TID, self.pack("II", tid, tid)), (TIME, self.words(time)), (ADDR, self.words(ip + 1)),
                   (CPU, self.pack("II", 1, 0)), (PERIOD, self.words(1000)), (READ, self.words(*read)),

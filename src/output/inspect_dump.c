@@ -43,6 +43,7 @@ static void add_bytes(struct buffer *out, const u8 *data, size_t size)
 		for (size_t i = start; i < start + count; i++)
 			buffer_add_char(out,
 					data[i] >= ' ' && data[i] <= '~' ? (char)data[i] : '.');
+		buffer_fill(out, ' ', BYTES_PER_LINE - count);
 		buffer_add_char(out, '\n');
 	}
 }
