@@ -15,7 +15,7 @@ void piece_destroy(struct piece *piece)
 void piece_clear(struct piece *piece)
 {
 	piece->bytes.size = piece->frame.size = piece->records.count = piece->spans.count = 0;
-	piece->expanded = false;
+	piece->expanded = piece->listed = false;
 	piece->omissions = (struct omissions){0};
 }
 
@@ -107,6 +107,7 @@ static const u8 *extend_span(struct piece *piece, const struct layout *layout, s
 		    size > (size_t)(end - at) || time < before || time == UINT64_MAX ||
 		    (id_at && load_u64(at + id_at) != last.id))
 			break;
+		__builtin_prefetch(at + KIB);
 		*out++ = (struct record){at, time, (u32)size, last.event};
 		before = time;
 		at += size;
@@ -115,25 +116,21 @@ static const u8 *extend_span(struct piece *piece, const struct layout *layout, s
 	return at;
 }
 
-struct error *piece_prepare(struct piece *piece, const struct piece_format *format,
-			    ZSTD_DCtx **expander)
+static struct error *list_records(struct piece *piece, const struct piece_format *format,
+				  bool plain)
 {
+	const u8 *start = (const u8 *)piece->bytes.data, *at = start,
+		 *end = start + piece->bytes.size;
 	struct last_id last = {0};
 
-	if (piece->frame.size)
-		TRY(expand_frame(piece, expander));
-	if (!piece->bytes.size)
-		return NULL;
-	for (const u8 *at = (const u8 *)piece->bytes.data, *end = at + piece->bytes.size;
-	     at < end;) {
+	while (at < end) {
 		u64 size = stored_extent(at, (size_t)(end - at), format->swap);
 		struct record record = {.data = at, .size = (u32)size};
 		enum span_kind kind;
 
-		if (size < RECORD_HEADER_SIZE || size > (size_t)(end - at)) {
-			piece->omissions.broken_frames++;
+		if (size < RECORD_HEADER_SIZE || size > (size_t)(end - at) ||
+		    (plain && is_compressed(stored_type(at, format->swap))))
 			break;
-		}
 		if (format->swap)
 			swap_record(format->layout, (u8 *)at, stored_size(at, true));
 		at += size;
@@ -144,6 +141,26 @@ struct error *piece_prepare(struct piece *piece, const struct piece_format *form
 		    !format->swap)
 			at = extend_span(piece, format->layout, last, at, end);
 	}
+	piece->bytes.size = (size_t)(at - start);
+	piece->listed = true;
+	return NULL;
+}
+
+struct error *piece_list_plain(struct piece *piece, const struct piece_format *format)
+{
+	return list_records(piece, format, true);
+}
+
+struct error *piece_prepare(struct piece *piece, const struct piece_format *format,
+			    ZSTD_DCtx **expander)
+{
+	if (piece->frame.size)
+		TRY(expand_frame(piece, expander));
+
+	size_t size = piece->bytes.size;
+	if (size && !piece->listed)
+		TRY(list_records(piece, format, false));
+	piece->omissions.broken_frames += piece->bytes.size < size;
 	return NULL;
 }
 

@@ -32,6 +32,7 @@ struct piece {
 	bool expanded;		 /* so its records have no offsets of their own */
 	u64 rank;		 /* among the pieces, for the order of equal times */
 
+	bool listed; /* so these three are filled in */
 	VEC(struct record) records;
 	VEC(struct span) spans;
 	struct omissions omissions;
@@ -55,7 +56,9 @@ DEFINE_DESTROY(piece)
 /* Empties it and keeps its memory. */
 void piece_clear(struct piece *piece);
 
-/* Expands its frame, if any, and lists its records. `*expander` is made on first use. */
+/* Lists the records up to the first that is compressed or not whole, and ends the piece there. */
+MUST_USE struct error *piece_list_plain(struct piece *piece, const struct piece_format *format);
+/* Expands its frame and lists its records, as needed. `*expander` is made on first use. */
 MUST_USE struct error *piece_prepare(struct piece *piece, const struct piece_format *format,
 				     ZSTD_DCtx **expander);
 

@@ -20,7 +20,7 @@
 #define BATCH_BYTES (384 * KIB)
 #define BATCH_MIN_RECORDS 16
 #define BATCH_MAX_RECORDS 4096
-#define BATCH_MAX_PIECES 32
+#define BATCH_MAX_PIECES 64
 
 /* How much may wait to be sorted before a survey is worth its cost, and before order gives way. */
 #define BACKLOG_WITHOUT_ROUNDS (16 * MIB)
@@ -227,7 +227,8 @@ static void end_round(struct reader *reader)
 
 static struct error *give(struct reader *reader, size_t count, struct batch *batch)
 {
-	TRY(sorter_lend(&reader->sorter, reader->piece, batch));
+	TRY_ALLOC(vec_reserve(&batch->pieces, 1));
+	sorter_lend(&reader->sorter, reader->piece, batch);
 	memcpy(batch->records.items + batch->records.count,
 	       reader->piece->records.items + reader->record, count * sizeof(struct record));
 	batch->records.count += count;

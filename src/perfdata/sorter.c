@@ -1,42 +1,58 @@
 #include "perfdata/sorter.h"
 
+/* A key is a time, counted from the earliest, above the number of a run. */
+#define WAY_BITS 7
+#define MAX_WAYS (1u << WAY_BITS)
+#define MAX_KEY_TIME ((UINT64_MAX >> WAY_BITS) - 1)
+
 /* What is left of a span. */
 struct run {
-	u64 time; /* of `at` */
+	u64 time; /* of `at`, while it is in the heap */
 	const struct record *at, *end;
 	struct piece *piece;
 };
 
-static inline bool stored_before(const struct run *a, const struct run *b)
+/* Room in a batch. */
+struct room {
+	struct record *at, *end;
+};
+
+static bool stored_before(const struct run *a, const struct run *b)
 {
 	return a->piece == b->piece ? a->at < b->at : a->piece->rank < b->piece->rank;
 }
 
-static inline bool comes_before(const struct run *a, const struct run *b)
+static bool comes_before(const struct run *a, const struct run *b)
 {
-	return likely(a->time != b->time) ? a->time < b->time : stored_before(a, b);
+	return a->time != b->time ? a->time < b->time : stored_before(a, b);
 }
 
-/* The earlier child of a node, or NULL. */
-static inline struct run *earlier_child(const struct sorter *sorter, const struct run *node)
+/* The heap has room for it. */
+static void heap_push(struct sorter *sorter, struct run run)
 {
-	size_t left = 2 * (size_t)(node - sorter->heap.items) + 1;
+	struct run *heap = sorter->heap.items;
+	size_t index = sorter->heap.count++;
 
-	if (left >= sorter->heap.count)
-		return NULL;
-
-	struct run *child = &sorter->heap.items[left];
-	return child + (left + 1 < sorter->heap.count && comes_before(child + 1, child));
+	run.time = run.at->time;
+	for (; index && comes_before(&run, &heap[(index - 1) / 2]); index = (index - 1) / 2)
+		heap[index] = heap[(index - 1) / 2];
+	heap[index] = run;
 }
 
-static inline void sink(const struct sorter *sorter, struct run *node)
+static struct run heap_pop(struct sorter *sorter)
 {
-	struct run moving = *node;
+	struct run *heap = sorter->heap.items, top = heap[0], last = heap[--sorter->heap.count];
+	size_t index = 0;
 
-	for (struct run *child;
-	     (child = earlier_child(sorter, node)) && comes_before(child, &moving); node = child)
-		*node = *child;
-	*node = moving;
+	for (size_t child; (child = 2 * index + 1) < sorter->heap.count; index = child) {
+		child += child + 1 < sorter->heap.count &&
+			 comes_before(&heap[child + 1], &heap[child]);
+		if (!comes_before(&heap[child], &last))
+			break;
+		heap[index] = heap[child];
+	}
+	heap[index] = last;
+	return top;
 }
 
 static void end_run(struct sorter *sorter, struct supply *supply, struct piece *piece)
@@ -58,12 +74,10 @@ void sorter_deinit(struct sorter *sorter, struct supply *supply)
 struct error *sorter_add(struct sorter *sorter, struct piece *piece, const struct span *span)
 {
 	const struct record *records = piece->records.items;
-	struct run run = {records[span->start].time, records + span->start, records + span->end,
-			  piece};
-	size_t index = sorter->heap.count;
+	struct run run = {.at = records + span->start, .end = records + span->end, .piece = piece};
 
-	TRY_ALLOC(vec_push(&sorter->heap, run));
-	sorter->latest = MAX(index ? sorter->latest : 0, run.end[-1].time);
+	TRY_ALLOC(vec_reserve(&sorter->heap, 1));
+	sorter->latest = MAX(sorter_is_empty(sorter) ? 0 : sorter->latest, run.end[-1].time);
 	for (const struct record *at = run.at; at < run.end && at->time < sorter->released; at++)
 		sorter->late_records++;
 	sorter->memory += sizeof run;
@@ -71,9 +85,7 @@ struct error *sorter_add(struct sorter *sorter, struct piece *piece, const struc
 		piece->users++;
 		sorter->memory += piece_memory(piece);
 	}
-	for (struct run *heap = sorter->heap.items;
-	     index && comes_before(&run, &heap[(index - 1) / 2]); index = (index - 1) / 2)
-		SWAP(heap[index], heap[(index - 1) / 2]);
+	heap_push(sorter, run);
 	return NULL;
 }
 
@@ -82,100 +94,133 @@ u64 sorter_earliest(const struct sorter *sorter)
 	return sorter->heap.items[0].time;
 }
 
-struct error *sorter_lend(const struct sorter *sorter, struct piece *piece, struct batch *batch)
+void sorter_lend(const struct sorter *sorter, struct piece *piece, struct batch *batch)
 {
-	if (likely(piece->last_batch == sorter->batch_number))
-		return NULL;
-	TRY_ALLOC(vec_push(&batch->pieces, piece));
+	if (piece->last_batch == sorter->batch_number)
+		return;
+	batch->pieces.items[batch->pieces.count++] = piece;
 	piece->last_batch = sorter->batch_number;
 	piece->users++;
-	return NULL;
 }
 
-/* Copies from one run up to `limit`. Its first record is due. */
-static inline struct record *copy_run(struct run *run, u64 limit, struct record *out,
-				      const struct record *full)
-{
-	const struct record *at = run->at, *end = at + MIN(run->end - at, full - out);
+/* These three copy the records up to `limit` from runs that are listed in their stored order. */
 
-	do
-		*out++ = *at++;
-	while (at < end && at->time <= limit);
+static struct record *merge_one(struct run *run, u64 limit, struct room out)
+{
+	const struct record *at = run->at, *end = at + MIN(run->end - at, out.end - out.at);
+
+	while (at < end && at->time <= limit)
+		*out.at++ = *at++;
 	run->at = at;
-	return out;
+	return out.at;
 }
 
-/* Interleaves two runs up to `limit`, or until either ends. */
-static inline struct record *copy_pair(struct run *first, struct run *second, u64 limit,
-				       struct record *out, const struct record *full)
+/* Two CPUs that sample at one rate alternate, so the branch is well predicted. */
+static struct record *merge_two(struct run runs[2], u64 limit, struct room out)
 {
-	if (stored_before(second, first))
-		SWAP(first, second);
+	const struct record *a = runs[0].at, *a_end = runs[0].end, *b = runs[1].at,
+			    *b_end = runs[1].end;
 
-	const struct record *a = first->at, *b = second->at;
-	const struct record *a_end = first->end, *b_end = second->end;
-	while (a < a_end && b < b_end && out < full) {
-		bool from_b = b->time < a->time;
-		const struct record *next = from_b ? b : a;
-
-		if (next->time > limit)
-			break;
-		*out++ = *next;
-		a += !from_b;
-		b += from_b;
+	while (out.at < out.end) {
+		if (b->time < a->time) {
+			if (b->time > limit)
+				break;
+			*out.at++ = *b++;
+			if (b == b_end)
+				break;
+		} else {
+			if (a->time > limit)
+				break;
+			*out.at++ = *a++;
+			if (a == a_end)
+				break;
+		}
 	}
-	first->at = a;
-	second->at = b;
-	return out;
+	runs[0].at = a;
+	runs[1].at = b;
+	return out.at;
 }
 
-/* Puts a run that gave records back in its place. All below it is in order. */
-static inline void settle(struct sorter *sorter, struct supply *supply, struct run *run)
+static inline u64 key_of(const struct run *runs, size_t way, u64 earliest, u64 limit)
 {
-	if (run->at < run->end) {
-		run->time = run->at->time;
-	} else {
-		end_run(sorter, supply, run->piece);
-		*run = sorter->heap.items[--sorter->heap.count];
+	const struct run *run = &runs[way];
+
+	return run->at < run->end && run->at->time <= limit
+		       ? (run->at->time - earliest) << WAY_BITS | way
+		       : UINT64_MAX;
+}
+
+/* A tournament, in which each node holds the lower of its children's keys. It has no branch to
+ * miss. */
+static struct record *merge_many(struct run *runs, size_t ways, u64 earliest, u64 limit,
+				 struct room out)
+{
+	u64 tree[2 * MAX_WAYS];
+	size_t leaves = 4;
+
+	while (leaves < ways)
+		leaves *= 2;
+	limit = earliest + MIN(limit - earliest, MAX_KEY_TIME);
+	for (size_t way = 0; way < leaves; way++)
+		tree[leaves + way] = way < ways ? key_of(runs, way, earliest, limit) : UINT64_MAX;
+	for (size_t node = leaves; --node;)
+		tree[node] = MIN(tree[2 * node], tree[2 * node + 1]);
+	for (u64 key = tree[1]; key != UINT64_MAX && out.at < out.end;) {
+		size_t way = key % MAX_WAYS;
+
+		*out.at++ = *runs[way].at++;
+		__builtin_prefetch(runs[way].at + 8);
+		key = key_of(runs, way, earliest, limit);
+		for (size_t node = leaves + way; node > 1; node /= 2) {
+			tree[node] = key;
+			key = MIN(key, tree[node ^ 1]);
+		}
 	}
-	sink(sorter, run);
+	return out.at;
 }
 
-/* The time of the earliest run but the top one and `second`, which is its earlier child. */
-static inline u64 third_time(const struct sorter *sorter, const struct run *second)
+/* Takes out the earliest run and those that start before it ends, and lists them as stored. */
+static size_t take_overlapping(struct sorter *sorter, u64 limit, struct run runs[MAX_WAYS])
 {
-	const struct run *heap = sorter->heap.items, *below = earlier_child(sorter, second);
-	u64 sibling = sorter->heap.count > 2 ? heap[second == &heap[1] ? 2 : 1].time : UINT64_MAX;
+	u64 until = MIN(limit, sorter->heap.items[0].end[-1].time);
+	size_t ways = 0;
 
-	return below ? MIN(below->time, sibling) : sibling;
+	do {
+		struct run run = heap_pop(sorter);
+		size_t index = ways++;
+
+		for (; index && stored_before(&run, &runs[index - 1]); index--)
+			runs[index] = runs[index - 1];
+		runs[index] = run;
+	} while (ways < MAX_WAYS && !sorter_is_empty(sorter) && sorter_earliest(sorter) <= until);
+	return ways;
 }
 
 struct error *sorter_release(struct sorter *sorter, struct supply *supply, u64 limit, size_t most,
 			     struct batch *batch)
 {
-	struct record *start = batch->records.items + batch->records.count, *out = start;
-	const struct record *full = batch->records.items + most;
-	struct run *top = sorter->heap.items;
+	struct room out = {batch->records.items + batch->records.count,
+			   batch->records.items + most};
+	u64 earliest = sorter_earliest(sorter);
+	struct run runs[MAX_WAYS];
 
-	while (out < full && sorter->heap.count && top->time <= limit) {
-		struct run *second = earlier_child(sorter, top);
-		u64 pair_limit = second ? MIN(third_time(sorter, second) - 1, limit) : 0;
+	TRY_ALLOC(vec_reserve(&batch->pieces, MAX_WAYS));
 
-		TRY(sorter_lend(sorter, top->piece, batch));
-		/* Two busy CPUs would otherwise cost a turn through the heap for every record. */
-		if (second && second->at + 1 < second->end && second->at[1].time <= pair_limit) {
-			TRY(sorter_lend(sorter, second->piece, batch));
-			out = copy_pair(top, second, pair_limit, out, full);
-			settle(sorter, supply, second);
-		} else {
-			u64 until = second ? second->time - stored_before(second, top) : limit;
-
-			out = copy_run(top, MIN(until, limit), out, full);
-		}
-		settle(sorter, supply, top);
+	/* Stop short of the runs left behind. If they start as early, they are stored later. */
+	size_t ways = take_overlapping(sorter, limit, runs);
+	if (!sorter_is_empty(sorter))
+		limit = MIN(limit, MAX(sorter_earliest(sorter) - 1, earliest));
+	out.at = ways == 1   ? merge_one(runs, limit, out)
+		 : ways == 2 ? merge_two(runs, limit, out)
+			     : merge_many(runs, ways, earliest, limit, out);
+	for (struct run *run = runs; run < runs + ways; run++) {
+		sorter_lend(sorter, run->piece, batch);
+		if (run->at < run->end)
+			heap_push(sorter, *run);
+		else
+			end_run(sorter, supply, run->piece);
 	}
-	if (out > start)
-		sorter->released = MAX(sorter->released, out[-1].time);
-	batch->records.count += (size_t)(out - start);
+	sorter->released = MAX(sorter->released, out.at[-1].time);
+	batch->records.count = (size_t)(out.at - batch->records.items);
 	return NULL;
 }

@@ -32,10 +32,12 @@ static inline bool sorter_is_empty(const struct sorter *sorter)
 /* The lowest time that waits. The sorter must not be empty. */
 u64 sorter_earliest(const struct sorter *sorter);
 
-/* Keeps a piece for the batch that is being filled, which `batch_number` identifies. */
-MUST_USE struct error *sorter_lend(const struct sorter *sorter, struct piece *piece,
-				   struct batch *batch);
+/* Keeps a piece for the batch that `batch_number` identifies, whose list has room for it. */
+void sorter_lend(const struct sorter *sorter, struct piece *piece, struct batch *batch);
 
-/* Moves records no newer than `limit` to a batch until it holds `most`, for which it has room. */
+/*
+ * Moves one or more of the records that are no newer than `limit` to a batch, of which there must
+ * be some. The batch holds fewer than `most`, and has room for as many.
+ */
 MUST_USE struct error *sorter_release(struct sorter *sorter, struct supply *supply, u64 limit,
 				      size_t most, struct batch *batch);

@@ -152,43 +152,36 @@ struct error *source_peek(struct source *source, struct bytes *record)
 }
 
 /* How many of the bytes are whole records, up to the first compressed one if `plain`. */
-static inline size_t whole_records(struct bytes bytes, bool swap, bool plain)
+static size_t whole_records(struct bytes bytes, bool swap, bool plain)
 {
-	const u8 *at = bytes.data, *end = at + bytes.size;
+	size_t size = 0;
 
-	while ((size_t)(end - at) >= RECORD_HEADER_SIZE) {
-		u64 size = stored_size(at, swap);
-		u32 type = stored_type(at, swap);
-
-		if (unlikely(type >= RECORD_ATTR)) {
-			if (plain && is_compressed(type))
-				break;
-			size = stored_extent(at, (size_t)(end - at), swap);
-		}
-		if (size < RECORD_HEADER_SIZE || size > (size_t)(end - at))
+	for (u64 next; size < bytes.size; size += next) {
+		next = stored_extent(bytes.data + size, bytes.size - size, swap);
+		if (next < RECORD_HEADER_SIZE || next > bytes.size - size ||
+		    (plain && is_compressed(stored_type(bytes.data + size, swap))))
 			break;
-		at += size;
 	}
-	return (size_t)(at - bytes.data);
+	return size;
 }
 
-static struct error *cut_plain(struct source *source, struct piece *piece)
+static struct error *cut_plain(struct source *source, struct piece *piece,
+			       const struct piece_format *format)
 {
 	struct bytes next = unread(source);
-	size_t size =
-		source->swap ? whole_records(next, true, true) : whole_records(next, false, true);
 
-	if (source->used || size < source->piece_size / 2) {
+	if (source->used || next.size < source->piece_size / 2) {
+		size_t size = whole_records(next, source->swap, true);
+
 		buffer_add(&piece->bytes, next.data, size);
 		source_skip(source, size);
 		return buffer_check(&piece->bytes);
 	}
-	/* The usual case: the piece takes the window, and only the bytes after its end are copied.
-	 */
+	/* The usual case: the piece takes the window, and gives back the bytes after its end. */
 	SWAP(piece->bytes, source->window);
-	piece->bytes.size = size;
-	source->position += size;
-	buffer_add(&source->window, next.data + size, next.size - size);
+	TRY(piece_list_plain(piece, format));
+	source->position += piece->bytes.size;
+	buffer_add(&source->window, next.data + piece->bytes.size, next.size - piece->bytes.size);
 	return buffer_check(&source->window);
 }
 
@@ -283,7 +276,8 @@ static struct error *cut_compressed(struct source *source, struct bytes record, 
 	return NULL;
 }
 
-struct error *source_cut(struct source *source, struct piece *piece)
+struct error *source_cut(struct source *source, struct piece *piece,
+			 const struct piece_format *format)
 {
 	struct bytes record;
 
@@ -293,7 +287,7 @@ struct error *source_cut(struct source *source, struct piece *piece)
 	if (record.size && is_compressed(stored_type(record.data, source->swap)))
 		TRY(cut_compressed(source, record, piece));
 	else if (record.size)
-		TRY(cut_plain(source, piece));
+		TRY(cut_plain(source, piece, format));
 	piece->stored_size = source->position - piece->offset;
 	return NULL;
 }

@@ -43,5 +43,6 @@ MUST_USE struct error *source_peek_bytes(struct source *source, size_t size, str
 MUST_USE struct error *source_peek(struct source *source, struct bytes *record);
 void source_skip(struct source *source, size_t size);
 
-/* Fills an empty piece, perhaps with nothing. */
-MUST_USE struct error *source_cut(struct source *source, struct piece *piece);
+/* Fills an empty piece, perhaps with nothing. piece_prepare() comes next. */
+MUST_USE struct error *source_cut(struct source *source, struct piece *piece,
+				  const struct piece_format *format);

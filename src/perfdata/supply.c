@@ -119,12 +119,14 @@ static bool can_claim(struct supply *supply)
 	return track && !track->busy && supply->claimed - supply->taken < supply->depth;
 }
 
-static struct error *cut(struct track *track, const struct step *step, struct piece *piece)
+static struct error *cut(struct track *track, const struct step *step, struct piece *piece,
+			 const struct piece_format *format)
 {
 	TRY_ALLOC(piece);
 	if (step && track->may_seek)
 		source_seek(track->source, step->offset, step->end);
-	return error_wrap(source_cut(track->source, piece), "cannot read %s", track->source->path);
+	return error_wrap(source_cut(track->source, piece, format), "cannot read %s",
+			  track->source->path);
 }
 
 /* Fills the next slot. Takes and leaves the lock held, and does the work without it. */
@@ -145,7 +147,7 @@ static void claim(struct supply *supply, ZSTD_DCtx **expander)
 	pthread_mutex_unlock(&supply->lock);
 
 	piece = piece ?: calloc(1, sizeof *piece);
-	struct error *error = cut(track, step, piece);
+	struct error *error = cut(track, step, piece, supply->format);
 
 	pthread_mutex_lock(&supply->lock);
 	track->source->finished |= error != NULL;
@@ -300,7 +302,7 @@ static struct error *list_steps(struct supply *supply, struct track *track, stru
 	TRY_ALLOC(piece);
 	for (u32 sequence = 0; !scout->finished; sequence++) {
 		piece_clear(piece);
-		TRY(source_cut(scout, piece));
+		TRY(source_cut(scout, piece, supply->format));
 		if (sequence < track->pieces_cut)
 			continue;
 		TRY(piece_prepare(piece, supply->format, expander));
