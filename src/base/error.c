@@ -75,6 +75,12 @@ void error_set_hint(struct error *error, const char *format, ...)
 	error->hint = hint;
 }
 
+void error_set_number(struct error *error, int number)
+{
+	if (error != &out_of_memory)
+		error->number = number;
+}
+
 const char *error_message(const struct error *error)
 {
 	return error->message;

@@ -21,6 +21,9 @@ struct error;
 #define error_wrap(error, ...) ERROR_AMEND(UNIQUE(wrapped), error_add_context, error, __VA_ARGS__)
 #define error_hint(error, ...) ERROR_AMEND(UNIQUE(hinted), error_set_hint, error, __VA_ARGS__)
 
+/* Sets what error_number() gives, and leaves the message as it is. */
+#define error_coded(error, number) ERROR_AMEND(UNIQUE(coded), error_set_number, error, number)
+
 /* The whole chain on one line. It may hold untrusted bytes. */
 const char *error_message(const struct error *error);
 /* NULL when there is none. */
@@ -61,6 +64,8 @@ extern const struct error out_of_memory;
 PRINTF_LIKE(2, 3) struct error *error_create(int number, const char *format, ...);
 PRINTF_LIKE(2, 3) void error_add_context(struct error *error, const char *format, ...);
 PRINTF_LIKE(2, 3) void error_set_hint(struct error *error, const char *format, ...);
+
+void error_set_number(struct error *error, int number);
 
 MUST_USE static inline struct error *error_certain(struct error *error)
 {
