@@ -1,0 +1,143 @@
+"""With default options a recorded stack is whole and right, or else it is marked as cut."""
+import os
+import platform
+
+import pytest
+
+from support import PROGRAMS, build, calls, complete, folded, perf, perf_record, record, run, share, tool
+
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="its code is x86's")
+IN_HOT = calls("main", "spin", "hot")
+NO_TABLES = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+
+
+def ends_with(*names):
+    return lambda frames: tuple(frames[-len(names):]) == names
+
+
+def in_hot(program, *words):
+    return [(frames, weight) for frames, weight in folded(record(program, *words)) if frames[-1] == "hot"]
+
+
+@pytest.mark.parametrize("mode, holds", [
+    ("big", calls("main", "big", "spin", "hot")),
+    ("deep", lambda frames: IN_HOT(frames) and frames.count("descend") == 601),
+    ("interrupted", calls("main", "interrupted", "on_signal", "spin", "hot")),
+    ("read_clock", calls("main", "read_clock")),
+], ids=["large frame", "recursion", "signal handler", "vdso"])
+def test_shapes_of_stack(mode, holds):
+    assert share(folded(record(build("shapes.c"), mode, 0.3)), holds) >= 95
+
+
+@pytest.mark.parametrize("flags", [
+    "-fno-asynchronous-unwind-tables -fno-unwind-tables",
+    "-fno-asynchronous-unwind-tables -fno-unwind-tables -gz",
+    "-Wl,--no-eh-frame-hdr",
+    "-static",
+    " ".join(NO_TABLES),
+    " ".join((*NO_TABLES, "-O0")),
+])
+def test_sources_of_rules(flags):
+    stacks = in_hot(build("shapes.c", *flags.split()), "spin", 0.3)
+    assert share(stacks, lambda frames: complete(frames) and ends_with("main", "spin", "hot")(frames)) == 100
+
+
+def test_debug_frame_in_a_separate_file():
+    # Only tables can tell how far the stack pointer moves by a register.
+    with open("moved.c", "w") as source:
+        source.write('__attribute__((noinline)) void hot(void) { for (volatile long i = 0; i < 4e8; i++); }\n'
+                     'volatile int size = 64;\n'
+                     'int main(void) { volatile char pad[size]; pad[0] = 0; hot(); __builtin_trap(); }\n')
+    build(os.path.abspath("moved.c"), "-fno-asynchronous-unwind-tables")
+    run("objcopy", "--only-keep-debug", "moved", "moved.debug")
+    run("objcopy", "--strip-debug", "--add-gnu-debuglink=moved.debug", "moved")
+    assert share(in_hot("sh", "-c", "./moved; true"), calls("main", "hot")) == 100
+
+
+def test_thousands_of_frames():
+    stacks = in_hot(build("odd_stacks.c"), "very_deep")
+    assert share(stacks, lambda frames: IN_HOT(frames) and frames.count("descend") == 3001) >= 95
+
+
+def test_a_stack_beyond_the_copy_is_marked_and_perf_still_reads_it():
+    stacks = in_hot(build("odd_stacks.c"), "filled_frame")
+    assert share(stacks, lambda frames: frames[1:] == ["[truncated]", "filled_frame", "spin", "hot"]) == 100
+    assert perf("script", "-F", "ip,sym", "-i", "perf.data").count(" filled_frame\n") >= 30
+
+
+@pytest.mark.parametrize("mode, frames", [
+    ("filled_frame", ("main", "filled_frame", "spin", "hot")),
+    ("on_alternate_stack", ("on_signal", "spin", "hot")),
+])
+def test_frame_pointers_lead_beyond_the_copy(mode, frames):
+    stacks = in_hot(build("odd_stacks.c", "-O0"), mode)
+    assert share(stacks, lambda found: ends_with(*frames)(found) and mode in found and "main" in found) >= 95
+
+
+def test_an_alternate_signal_stack_without_frame_pointers_is_marked():
+    stacks = in_hot(build("odd_stacks.c"), "on_alternate_stack")
+    assert share(stacks, lambda frames: frames[1] == "[truncated]" or "on_signal" not in frames) == 100
+
+
+def test_a_signal_at_the_first_instruction_of_a_function():
+    stacks = in_hot(build("odd_stacks.c"), "signal_at_entry")
+    assert share(stacks, calls("main", "signal_at_entry", "traps_at_once", "on_signal", "spin")) == 100
+
+
+def test_a_coroutine_is_a_whole_stack_of_its_own():
+    stacks = in_hot(build("odd_stacks.c"), "coroutine")
+    assert share(stacks, lambda frames: frames[1] != "[truncated]" and frames[2:] == ["spin", "hot"]) == 100
+
+
+@on_x86
+@pytest.mark.parametrize("mode", ["assembly", "generated"])
+def test_code_with_neither_tables_nor_frame_pointers(mode):
+    stacks = in_hot(build("odd_stacks.c"), mode)
+    assert share(stacks, lambda frames: IN_HOT(frames) and frames[-4] == mode) >= 95
+
+
+def unmarked(frames):
+    return "[truncated]" not in frames
+
+
+def test_threads_as_they_start_and_end():
+    path = record(build("odd_stacks.c"), "many_threads", options=("-F", 20000))
+    assert share(folded(path), unmarked) >= 99
+
+
+def test_processes_as_they_start_and_end():
+    assert share(folded(record("sh", "-c", "for i in $(seq 500); do /bin/true; done")), unmarked) >= 97
+
+
+@on_x86
+def test_a_32_bit_process():
+    program = build("narrow.c", "-m32", "-nostdlib", "-static")
+    if run("sh", "-c", program, check=False).returncode:
+        pytest.skip("this kernel runs no 32-bit programs")
+    assert share(in_hot(program), lambda frames: frames[1:] == ["_start", "main", "hot"]) == 100
+
+
+@pytest.mark.parametrize("flags", ["", "-s -w"])
+def test_go(flags):
+    run(tool("go"), "build", "-ldflags", flags, "-o", "garbage", PROGRAMS / "garbage.go")
+    stacks = folded(record("./garbage"))
+    assert share(stacks, unmarked) >= 97
+    growing = [(frames, weight) for frames, weight in stacks if "main.grow" in frames]
+    assert share(growing, lambda frames: frames[2:6] == ["runtime.main", "main.main", "main.work", "main.grow"]) >= 97
+
+
+def test_node():
+    assert share(folded(record(tool("node"), PROGRAMS / "fib.js")), complete) >= 97
+
+
+@pytest.mark.parametrize("sign", "+-")
+def test_java_with_and_without_frame_pointers(sign):
+    run(tool("javac"), "-d", ".", PROGRAMS / "Fib.java")
+    assert share(folded(record("java", f"-XX:{sign}PreserveFramePointer", "Fib")), complete) >= 95
+
+
+def test_stack_copies_that_perf_recorded():
+    program = build("shapes.c")
+    assert share(folded(perf_record("--call-graph", "dwarf", program, "spin", 0.2)), IN_HOT) >= 95
+    stacks = folded(perf_record("--call-graph", "dwarf", program, "big", 0.2))
+    assert share(stacks, lambda frames: frames[1:4] == ["[truncated]", "big", "spin"]) >= 95
