@@ -41,7 +41,7 @@ static struct bytes read_debug_frame(void *context)
 	return ((struct process *)context)->parts[DEBUG_FRAME];
 }
 
-static const char *name_go_function(void *context, u64 address, u64 *start)
+static const char *name_function(void *context, u64 address, u64 *start)
 {
 	*start = address - address % 64;
 	return *start ? "main.main" : "runtime.goexit";
@@ -95,7 +95,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		.eh_frame_hdr = {process.parts[EH_FRAME_HDR]},
 		.code = {read_code, &process},
 		.debug_frame = read_debug_frame,
-		.go_function = choices & 4 ? name_go_function : NULL,
+		.is_go = choices & 4,
+		.function_at = choices & 16 ? NULL : name_function,
 	};
 	process.table = unwind_table_create(&source);
 	unwind_twice(&(struct unwind_sample){

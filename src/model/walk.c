@@ -64,16 +64,16 @@ struct unwind_table *walker_load_table(struct binary *binary)
 {
 	struct unwind_source source = {
 		.arch = arch_of(binary),
+		.is_go = binary_own_section(binary, ".go.buildinfo").bytes.size,
 		.entry_point = binary_entry_point(binary),
 		.eh_frame = section_of(binary, ".eh_frame"),
 		.eh_frame_hdr = section_of(binary, ".eh_frame_hdr"),
 		.code = {read_code, binary},
+		.function_at = name_function,
 	};
 
 	/* Go's .debug_frame leaves out the frame pointer, and runs on past the end of a stack. */
-	if (binary_own_section(binary, ".go.buildinfo").bytes.size)
-		source.go_function = name_function;
-	else
+	if (!source.is_go)
 		source.debug_frame = read_debug_frame;
 	return unwind_table_create(&source);
 }

@@ -13,8 +13,12 @@ enum {
 
 #define INSTRUCTION_SIZE 4
 #define SYSTEM_CALL "\x01\x00\x00\xd4"
-#define SYSTEM_CALL_CLONE 220
-#define SYSTEM_CALL_CLONE3 435
+enum {
+	CLONE = 220,
+	EXECVE = 221,
+	EXECVEAT = 281,
+	CLONE3 = 435
+};
 
 static u32 field(u32 word, unsigned low, unsigned width)
 {
@@ -60,9 +64,10 @@ static bool decode_flow(u32 word, struct instruction *instruction)
 	} else if (word == 0xd65f03c0 || (word & ~0x400U) == 0xd65f0bff || /* ret, retaa, retab */
 		   word == 0xd61f0220) { /* br x17, by which a PLT stub hands its call on */
 		instruction->flow = FLOW_RETURN;
-	} else if ((word & 0xfe000000) == 0xd6000000 || /* any other jump to a register */
-		   (word & 0xffe00000) == 0xd4200000 || word >> 16 == 0) { /* brk, udf */
-		instruction->flow = FLOW_END;
+	} else if ((word & 0xfe000000) == 0xd6000000) { /* any other jump to a register */
+		instruction->flow = FLOW_COMPUTED_JUMP;
+	} else if ((word & 0xffe00000) == 0xd4200000 || word >> 16 == 0) { /* brk, udf */
+		instruction->flow = FLOW_TRAP;
 	}
 	instruction->target *= INSTRUCTION_SIZE;
 	return instruction->flow != FLOW_NEXT;
@@ -173,10 +178,16 @@ static bool is_new_thread(const struct registers *registers, const struct unwind
 	if (!registers_get(registers, X0, &result) || result != 0 ||
 	    !registers_get(registers, X8, &number) || !registers_get(registers, X1, &stack))
 		return false;
-	return (number == SYSTEM_CALL_CLONE3 ||
-		(number == SYSTEM_CALL_CLONE && stack == registers->values[SP])) &&
+	return (number == CLONE3 || (number == CLONE && stack == registers->values[SP])) &&
 	       code_matches(code, registers->values[PC] - bias - INSTRUCTION_SIZE,
 			    MACHINE_CODE(SYSTEM_CALL));
+}
+
+static bool may_be_in_exec(const struct registers *registers)
+{
+	u64 number;
+
+	return registers_get(registers, X8, &number) && (number == EXECVE || number == EXECVEAT);
 }
 
 /* After the siginfo and the head of the ucontext come the fault address, x0 to x30, sp and pc. */
@@ -209,5 +220,6 @@ const struct architecture architecture_aarch64 = {
 	.signal_frame = &signal_frame,
 	.follows_call = follows_call,
 	.is_new_thread = is_new_thread,
+	.may_be_in_exec = may_be_in_exec,
 	.decode = decode,
 };

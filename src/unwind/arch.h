@@ -31,7 +31,8 @@ struct instruction {
 		FLOW_BRANCH, /* to the target, or on */
 		FLOW_JUMP,
 		FLOW_RETURN,
-		FLOW_END, /* a trap, or a jump to who knows where */
+		FLOW_COMPUTED_JUMP,
+		FLOW_TRAP,
 	} flow;
 	i64 target; /* from the instruction's start */
 	u8 effect_count;
@@ -69,10 +70,14 @@ struct architecture {
 
 	/* Whether the instruction that ends at the address could be a call. */
 	bool (*follows_call)(const struct unwind_code *code, u64 address);
+	/* The rest may be NULL. */
+
 	/* Whether this is a thread fresh from clone(), with its parent's pc and an empty stack. */
 	bool (*is_new_thread)(const struct registers *registers, const struct unwind_code *code,
 			      u64 bias);
-	/* False for bytes that are no instruction. NULL where code is not scanned. */
+	/* Whether the thread is in a system call that could be execve(). */
+	bool (*may_be_in_exec)(const struct registers *registers);
+	/* False for bytes that are no instruction. */
 	bool (*decode)(struct bytes code, struct instruction *instruction);
 };
 

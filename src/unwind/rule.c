@@ -4,21 +4,15 @@
 #include "unwind/scan.h"
 #include "unwind/table.h"
 
-static struct rule rule_of_kind(enum rule_kind kind)
-{
-	return (struct rule){.kind = kind,
-			     .keeps_record = kind == RULE_FRAME || kind == RULE_GENERATED};
-}
-
 /*
  * Where calls push the return address, only a CFA that hangs on the frame pointer shows that the
  * register is one. Elsewhere a function saves the pair in order to point to it.
  */
 static struct rule note_record(struct rule rule, const struct architecture *arch)
 {
-	rule.keeps_record = rule_saves_record(&rule, arch) &&
-			    (rule.cfa_from_fp ? rule.cfa_offset == -(i64)rule.fp_offset
-					      : has_link_register(arch));
+	rule.keeps_record |= rule_saves_record(&rule, arch) &&
+			     (rule.cfa_from_fp ? rule.cfa_offset == -(i64)rule.fp_offset
+					       : has_link_register(arch));
 	return rule;
 }
 
@@ -99,42 +93,58 @@ static bool is_go_root(const char *name)
 	return false;
 }
 
-/* Go keeps frame pointers, except in small leaves and in the assembly that switches stacks. */
-static struct rule rule_for_go(const struct unwind_table *table, struct place place,
-			       const char *name, u64 start)
+static const char *function_at(const struct unwind_source *source, struct place place, u64 *start)
 {
-	const struct unwind_code *code = &table->source.code;
+	if (!source->function_at)
+		return NULL;
+	return source->function_at(source->code.context, place.address - !place.interrupted, start);
+}
+
+/* Go keeps frame pointers, except in small leaves and in the assembly that switches stacks. */
+static struct rule rule_for_go(struct scan scan, struct place place, const char *name, u64 start)
+{
 	struct rule rule;
 
 	if (is_go_root(name))
 		return rule_of_kind(RULE_OUTERMOST);
-	if (scan_to_return(table->arch, code, place, &rule)) {
-		rule.keeps_record |= rule_saves_record(&rule, table->arch);
-		return rule;
-	}
-	bool frameless = scan_from(table->arch, code, start, place.address) == REACHED_FRAMELESS;
-	return rule_of_kind(frameless ? RULE_PAST_FRAME : RULE_FRAME);
+	if (!scan_to_return(scan, place, &rule) &&
+	    !scan_from_start(scan, start, place.address, &rule))
+		return rule_of_kind(RULE_FRAME);
+	rule.keeps_record |= rule_saves_record(&rule, scan.arch);
+	return rule;
 }
 
-static struct rule rule_from_code(const struct unwind_table *table, struct place place)
+/* From the surest evidence to the least. */
+static struct rule rule_from_code(const struct unwind_source *source, struct scan scan,
+				  struct place place)
 {
-	const struct unwind_source *source = &table->source;
-	const struct architecture *arch = table->arch;
-	const char *name = NULL;
 	struct rule rule;
 	u64 start;
 
-	if (source->go_function)
-		name = source->go_function(source->code.context, place.address - !place.interrupted,
-					   &start);
-	if (name)
-		return rule_for_go(table, place, name, start);
-	if (scan_to_return(arch, &source->code, place, &rule))
-		return rule.kind == RULE_CODE ? note_record(rule, arch) : rule;
-	if (scan_from(arch, &source->code, source->entry_point, place.address) == REACHED_FRAMELESS)
+	if (scan_to_return(scan, place, &rule))
+		return rule;
+	if (scan_from_start(scan, source->entry_point, place.address, &rule) &&
+	    rule.kind != RULE_FRAME)
 		return rule_of_kind(RULE_OUTERMOST);
-	return rule_of_kind(scan_for_prologue(arch, &source->code, place.address) ? RULE_FRAME
-										  : RULE_UNKNOWN);
+
+	scan.through_switches = true;
+	if (function_at(source, place, &start) &&
+	    scan_from_start(scan, start, place.address, &rule) && rule.kind != RULE_PAST_FRAME)
+		return rule;
+	if (scan_to_return(scan, place, &rule))
+		return rule;
+	return rule_of_kind(scan_for_prologue(scan, place.address) ? RULE_FRAME : RULE_UNKNOWN);
+}
+
+static struct rule rule_without_entry(const struct unwind_table *table, struct place place)
+{
+	struct scan scan = {table->arch, &table->source.code};
+	u64 start;
+	const char *name = table->source.is_go ? function_at(&table->source, place, &start) : NULL;
+
+	if (name)
+		return rule_for_go(scan, place, name, start);
+	return note_record(rule_from_code(&table->source, scan, place), table->arch);
 }
 
 struct rule rule_for_binary(struct unwind_table *table, struct place place, struct row *row)
@@ -154,7 +164,7 @@ struct rule rule_for_binary(struct unwind_table *table, struct place place, stru
 	if (!ordinary && !place.interrupted && is_planted_function(table, place.address))
 		return (struct rule){.kind = RULE_OUTERMOST, .planted = true};
 	if (!covered)
-		return rule_from_code(table, place);
+		return rule_without_entry(table, place);
 	return row_compute(&fde, inside, row) ? rule_of_row(row, table->arch)
 					      : rule_of_kind(RULE_BROKEN);
 }
@@ -164,7 +174,7 @@ struct rule rule_for_generated(const struct architecture *arch, const struct unw
 {
 	struct rule rule;
 
-	if (!scan_to_return(arch, code, place, &rule))
+	if (!scan_to_return((struct scan){arch, code}, place, &rule))
 		return rule_of_kind(RULE_GENERATED);
 	/* JIT compilers are asked to keep frame pointers, and only that saves this pair. */
 	rule.keeps_record |= rule_saves_record(&rule, arch);

@@ -1,4 +1,4 @@
-/* What leads from one address to its caller, in a form that is small enough to cache by the heap.
+/* What leads from one address to its caller, in a form that is small enough to cache in bulk.
  */
 #pragma once
 
@@ -6,10 +6,11 @@
 #include "unwind/row.h"
 
 enum rule_kind {
-	RULE_TABLE,	 /* the offsets, which come from unwind tables */
-	RULE_ROW,	 /* tables say more than the offsets can: apply the whole row */
-	RULE_OUTERMOST,	 /* there is no caller */
-	RULE_CODE,	 /* the offsets, which come from reading the code */
+	RULE_TABLE,	/* the offsets, which come from unwind tables */
+	RULE_ROW,	/* tables say more than the offsets can: apply the whole row */
+	RULE_OUTERMOST, /* there is no caller */
+	RULE_CODE,	/* the offsets, which come from reading the code */
+
 	RULE_FRAME,	 /* follow the frame pointer, which is the function's own */
 	RULE_PAST_FRAME, /* follow the frame pointer, which is its caller's */
 	RULE_GENERATED,	 /* follow the frame pointer, unless the stack shows a frame half made */
@@ -25,8 +26,15 @@ struct rule {
 	u8 kind;
 	bool cfa_from_fp;  /* or else from the stack pointer */
 	bool keeps_record; /* the frame pointer points to the function's own frame record */
-	bool planted;	   /* as a return address: it follows no call, and starts its function */
+
+	bool planted; /* as a return address: it follows no call, and starts its function */
 };
+
+static inline struct rule rule_of_kind(enum rule_kind kind)
+{
+	return (struct rule){.kind = kind,
+			     .keeps_record = kind == RULE_FRAME || kind == RULE_GENERATED};
+}
 
 /* Where a frame is. An interrupted one is at the address, any other in the call before it. */
 struct place {

@@ -7,6 +7,7 @@
 #define VISITED_SLOTS 4096
 #define PENDING_LIMIT 128
 #define STORE_LIMIT 6
+#define DOUBT_OF_SWITCH 100
 #define PROLOGUE_DISTANCE (8 * KIB)
 
 /* A register's value at the start of the scan plus an offset, or the word at that address. */
@@ -22,7 +23,7 @@ struct path {
 	u64 address;
 	struct value registers[TRACKED_NONE];
 	struct value sp_at_call; /* the highest at any on the way */
-	unsigned calls;
+	unsigned doubt;		 /* grows at each point that the real thread may not get past */
 	unsigned store_count;
 	struct {
 		struct value address, value;
@@ -30,8 +31,7 @@ struct path {
 };
 
 struct scanner {
-	const struct architecture *arch;
-	const struct unwind_code *code;
+	struct scan scan;
 	struct path path; /* the one being followed */
 	bool following;
 	unsigned instructions;
@@ -103,20 +103,18 @@ static void note_call(struct path *path)
 	    (sp.base != path->sp_at_call.base || sp.offset > path->sp_at_call.offset))
 		path->sp_at_call = sp;
 	path->registers[TRACKED_LINK] = unknown;
-	path->calls++;
+	path->doubt++;
 }
 
-static void scanner_init(struct scanner *scanner, const struct architecture *arch,
-			 const struct unwind_code *code, u64 address)
+static void scanner_init(struct scanner *scanner, struct scan scan, u64 address)
 {
-	scanner->arch = arch;
-	scanner->code = code;
+	scanner->scan = scan;
 	scanner->path = (struct path){
 		.address = address,
 		.registers = {{.base = TRACKED_SP}, {.base = TRACKED_FP}, {.base = TRACKED_LINK}},
 		.sp_at_call = unknown,
 	};
-	scanner->following = arch->decode;
+	scanner->following = scan.arch->decode;
 	scanner->instructions = scanner->pending_count = 0;
 	memset(scanner->visited, 0, sizeof scanner->visited);
 }
@@ -144,7 +142,7 @@ static void postpone(struct scanner *scanner, u64 address)
 	}
 }
 
-/* A call may never return, and then what follows it is unrelated: the fewer, the surer. */
+/* A call may never return, and then what follows it is unrelated: take the surest path first. */
 static bool resume(struct scanner *scanner)
 {
 	if (!scanner->pending_count)
@@ -152,7 +150,7 @@ static bool resume(struct scanner *scanner)
 
 	struct path *last = &scanner->pending[--scanner->pending_count], *best = last;
 	for (struct path *path = scanner->pending; path < last; path++)
-		if (path->calls < best->calls)
+		if (path->doubt < best->doubt)
 			best = path;
 	scanner->path = *best;
 	*best = *last;
@@ -178,8 +176,8 @@ static enum flow scanner_run(struct scanner *scanner)
 	struct path *path = &scanner->path;
 	struct instruction instruction = {0};
 
-	if (!scanner->arch->decode(code_at(scanner->code, path->address), &instruction))
-		return FLOW_END;
+	if (!scanner->scan.arch->decode(code_at(scanner->scan.code, path->address), &instruction))
+		return FLOW_TRAP;
 	u64 target = path->address + (u64)instruction.target;
 	path->address += instruction.length;
 	apply_effects(path, &instruction);
@@ -188,6 +186,11 @@ static enum flow scanner_run(struct scanner *scanner)
 	case FLOW_CALL:
 		note_call(path);
 		postpone(scanner, path->address);
+		break;
+	case FLOW_COMPUTED_JUMP:
+		path->doubt += DOUBT_OF_SWITCH;
+		if (scanner->scan.through_switches)
+			postpone(scanner, path->address);
 		break;
 	case FLOW_BRANCH:
 		postpone(scanner, target);
@@ -217,7 +220,7 @@ static bool rule_at_return(const struct path *path, struct rule *rule)
 {
 	struct value cfa = path->registers[TRACKED_SP], link = path->registers[TRACKED_LINK];
 
-	if (!is_address(cfa))
+	if (!is_address(cfa) || (link.loaded && link.base == TRACKED_SP && link.offset < 0))
 		return false;
 	/*
 	 * A function that calls has a frame that holds more than its return address. A path that
@@ -235,14 +238,13 @@ static bool rule_at_return(const struct path *path, struct rule *rule)
 	       origin_of(path->registers[TRACKED_FP], TRACKED_FP, cfa, &rule->fp_offset);
 }
 
-bool scan_to_return(const struct architecture *arch, const struct unwind_code *code,
-		    struct place place, struct rule *rule)
+bool scan_to_return(struct scan scan, struct place place, struct rule *rule)
 {
 	const struct value saved_fp = {.base = TRACKED_FP, .loaded = true};
 	struct scanner scanner;
 	bool leaves_frame = false;
 
-	scanner_init(&scanner, arch, code, place.address);
+	scanner_init(&scanner, scan, place.address);
 	if (!place.interrupted)
 		note_call(&scanner.path);
 	while (scanner_next(&scanner)) {
@@ -252,7 +254,7 @@ bool scan_to_return(const struct architecture *arch, const struct unwind_code *c
 		leaves_frame |= same_value(scanner.path.registers[TRACKED_FP], saved_fp) &&
 				scanner.path.registers[TRACKED_SP].base == TRACKED_FP;
 	}
-	*rule = (struct rule){.kind = RULE_FRAME, .keeps_record = true};
+	*rule = rule_of_kind(RULE_FRAME);
 	return leaves_frame;
 }
 
@@ -262,17 +264,48 @@ static bool has_made_record(const struct path *path)
 			  (struct value){.base = TRACKED_FP});
 }
 
-enum reach scan_from(const struct architecture *arch, const struct unwind_code *code, u64 start,
-		     u64 goal)
+/* Where the path stored the register's first value, from the CFA. 0 if nowhere. */
+static i32 saved_offset(const struct path *path, enum tracked subject, i32 cfa)
+{
+	for (unsigned i = 0; i < path->store_count; i++) {
+		struct value address = path->stores[i].address;
+
+		if (same_value(path->stores[i].value, (struct value){.base = subject}) &&
+		    address.base == TRACKED_SP)
+			return value_plus(address, -cfa).offset;
+	}
+	return 0;
+}
+
+static struct rule rule_since_start(const struct path *path, const struct architecture *arch)
+{
+	struct value sp = path->registers[TRACKED_SP];
+	i32 pushed = has_link_register(arch) ? 0 : arch->word_size; /* by the call */
+
+	if (has_made_record(path))
+		return rule_of_kind(RULE_FRAME);
+	if (!is_address(sp) || sp.base != TRACKED_SP)
+		return rule_of_kind(RULE_PAST_FRAME);
+	return (struct rule){
+		.kind = RULE_CODE,
+		.cfa_offset = (i32)((i64)pushed - sp.offset),
+		.return_offset = pushed ? -pushed : saved_offset(path, TRACKED_LINK, 0),
+		.fp_offset = saved_offset(path, TRACKED_FP, pushed),
+	};
+}
+
+bool scan_from_start(struct scan scan, u64 start, u64 address, struct rule *rule)
 {
 	struct scanner scanner;
 
-	scanner_init(&scanner, arch, code, start);
-	for (; scanner_next(&scanner); scanner_run(&scanner))
-		if (scanner.path.address == goal)
-			return has_made_record(&scanner.path) ? REACHED_WITH_FRAME
-							      : REACHED_FRAMELESS;
-	return NOT_REACHED;
+	scanner_init(&scanner, scan, start);
+	for (; scanner_next(&scanner); scanner_run(&scanner)) {
+		if (scanner.path.address == address) {
+			*rule = rule_since_start(&scanner.path, scan.arch);
+			return true;
+		}
+	}
+	return false;
 }
 
 /* Whether the code saves the frame pointer and then, at once, points it to the saved one. */
@@ -292,10 +325,14 @@ static bool starts_prologue(const struct architecture *arch, struct bytes code)
 	return has_made_record(&path);
 }
 
-bool scan_for_prologue(const struct architecture *arch, const struct unwind_code *code, u64 address)
+bool scan_for_prologue(struct scan scan, u64 address)
 {
+	const struct architecture *arch = scan.arch;
+	struct rule rule;
+
 	for (u64 back = 0; arch->decode && back < PROLOGUE_DISTANCE; back += arch->code_alignment)
-		if (starts_prologue(arch, code_at(code, address - back)))
-			return scan_from(arch, code, address - back, address) == REACHED_WITH_FRAME;
+		if (starts_prologue(arch, code_at(scan.code, address - back)))
+			return scan_from_start(scan, address - back, address, &rule) &&
+			       rule.kind == RULE_FRAME;
 	return false;
 }

@@ -8,20 +8,24 @@
 
 #include "unwind/rule.h"
 
-/* Gives a RULE_CODE or a RULE_FRAME. False when no path shows one. */
-bool scan_to_return(const struct architecture *arch, const struct unwind_code *code,
-		    struct place place, struct rule *rule);
-
-enum reach {
-	NOT_REACHED,
-	REACHED_FRAMELESS,
-	REACHED_WITH_FRAME, /* the frame pointer points to a record that was made on the way */
+struct scan {
+	const struct architecture *arch;
+	const struct unwind_code *code;
+	/*
+	 * Lets a path go on after a computed jump. A case of a switch comes next, in the same
+	 * frame, or else after a tail call the next function, which likewise has no frame yet.
+	 */
+	bool through_switches;
 };
 
-/* Looks for a path from the start of a function to an address. */
-enum reach scan_from(const struct architecture *arch, const struct unwind_code *code, u64 start,
-		     u64 goal);
+/* Gives a RULE_CODE or a RULE_FRAME. False when no path shows one. */
+bool scan_to_return(struct scan scan, struct place place, struct rule *rule);
 
-/* For functions that never return: whether a prologue that sets a frame pointer leads here. */
-bool scan_for_prologue(const struct architecture *arch, const struct unwind_code *code,
-		       u64 address);
+/*
+ * The same by a path from the start of the function, for one that never returns. Where that loses
+ * the stack pointer and sets no frame pointer, it gives RULE_PAST_FRAME.
+ */
+bool scan_from_start(struct scan scan, u64 start, u64 address, struct rule *rule);
+
+/* Where even the start is unknown: whether a prologue that sets a frame pointer leads here. */
+bool scan_for_prologue(struct scan scan, u64 address);

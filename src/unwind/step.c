@@ -151,7 +151,7 @@ static bool step_by_table(struct trail *trail, const struct rule *rule)
 {
 	struct position caller;
 
-	if (trail->restores_all && !trail->at.sp_is_bound)
+	if (rule->kind == RULE_ROW || (trail->restores_all && !trail->at.sp_is_bound))
 		return step_by_row(
 			trail, cache_row(trail->unwinder, trail->region.table, trail_place(trail)));
 	if (!follow_offsets(trail, rule, &caller))
@@ -237,42 +237,41 @@ static bool at_signal_frame(const struct trail *trail)
 	       word == frame->magic;
 }
 
-bool trail_step(struct trail *trail, struct rule rule)
+static bool step_without_table(struct trail *trail, const struct rule *rule)
 {
 	struct position caller;
+	bool can_judge_top = trail->region.table || trail->region.generated;
 
+	/* Any of these rules may have missed that a tail call has left the frame. */
+	if (can_judge_top && rule->kind != RULE_PAST_FRAME && find_caller_on_top(trail, &caller))
+		return enter_if_plausible(trail, caller);
+	if (rule->kind == RULE_CODE)
+		return follow_offsets(trail, rule, &caller) && enter_if_plausible(trail, caller);
+	if (rule->kind == RULE_UNKNOWN && !frame_pointer_skips_nothing(trail))
+		return end_without_rule(trail);
+	if (rule->kind == RULE_PAST_FRAME && !trail_add(trail, UNWIND_UNKNOWN_CALLER))
+		return false;
+	return step_by_record(trail, trail->at.fp);
+}
+
+bool trail_step(struct trail *trail, struct rule rule)
+{
 	if (at_signal_frame(trail)) {
 		struct row row;
 
 		row_for_signal_frame(trail->arch, &row);
 		return step_by_row(trail, &row);
 	}
-	switch ((enum rule_kind)rule.kind) {
+	switch (rule.kind) {
 	case RULE_TABLE:
-		return step_by_table(trail, &rule);
 	case RULE_ROW:
-		return step_by_row(
-			trail, cache_row(trail->unwinder, trail->region.table, trail_place(trail)));
+		return step_by_table(trail, &rule);
 	case RULE_OUTERMOST:
 		trail->result.frames[trail->result.count - 1] += rule.planted;
 		return trail_end(trail, STACK_WHOLE);
-	case RULE_CODE:
-		return follow_offsets(trail, &rule, &caller) && enter_if_plausible(trail, caller);
-	case RULE_FRAME:
-		return step_by_record(trail, trail->at.fp);
-	case RULE_GENERATED:
-		return find_caller_on_top(trail, &caller) ? enter_if_plausible(trail, caller)
-							  : step_by_record(trail, trail->at.fp);
-	case RULE_PAST_FRAME:
-		return trail_add(trail, UNWIND_UNKNOWN_CALLER) &&
-		       step_by_record(trail, trail->at.fp);
-	case RULE_UNKNOWN:
-		if (trail->region.table && find_caller_on_top(trail, &caller))
-			return enter_if_plausible(trail, caller);
-		return frame_pointer_skips_nothing(trail) ? step_by_record(trail, trail->at.fp)
-							  : end_without_rule(trail);
 	case RULE_BROKEN:
-		break;
+		return trail_end(trail, STACK_CUT_BAD_RULE);
+	default:
+		return step_without_table(trail, &rule);
 	}
-	return trail_end(trail, STACK_CUT_BAD_RULE);
 }

@@ -76,7 +76,7 @@ bool trail_could_return_to(struct trail *trail, u64 address)
 	/* Go's runtime makes up calls to preempt and to panic. */
 	const struct unwind_source *source = &region->table->source;
 	struct place place = {address - region->bias};
-	if (source->go_function || trail->arch->follows_call(&source->code, place.address))
+	if (source->is_go || trail->arch->follows_call(&source->code, place.address))
 		return true;
 
 	const struct signal_frame *frame = trail->arch->signal_frame;
@@ -148,6 +148,10 @@ static bool trail_start(struct trail *trail)
 	    !registers_get(&trail->registers, arch->sp, &at->sp))
 		return trail_end(trail, STACK_CUT_ARCH);
 	trail->stack.start = at->sp;
+	if (!trail->stack.size && arch->may_be_in_exec && arch->may_be_in_exec(&trail->registers)) {
+		trail->result.count = 0; /* the registers are those of a program that is gone */
+		return trail_end(trail, STACK_WHOLE);
+	}
 
 	const struct unwind_region *region =
 		cache_region(trail->unwinder, trail->sample->space, at->pc);

@@ -22,13 +22,14 @@ struct unwind_section {
 /* What one binary offers, in its own addresses. Any part may be absent. All outlive the table. */
 struct unwind_source {
 	enum arch arch;
+	bool is_go;
 	u64 entry_point;
 	struct unwind_section eh_frame, eh_frame_hdr;
 	struct unwind_code code;
 
-	/* These get code.context. */
-	struct bytes (*debug_frame)(void *context); /* called once at most, when first needed */
-	const char *(*go_function)(void *context, u64 address, u64 *start); /* only Go has it */
+	/* These get code.context, and are called only for code that .eh_frame leaves out. */
+	struct bytes (*debug_frame)(void *context); /* once at most */
+	const char *(*function_at)(void *context, u64 address, u64 *start);
 };
 
 struct unwind_table;

@@ -33,6 +33,7 @@ enum {
 };
 
 #define CALL_LENGTH_LIMIT 7
+#define NO_SUCH_CALL 38 /* ENOSYS, as this architecture numbers it */
 
 /* Calls are encoded alike in both modes, apart from prefixes, which change nothing here. */
 static bool follows_call(const struct unwind_code *code, u64 address)
@@ -64,6 +65,15 @@ static bool is_new_thread(const struct registers *registers, const struct unwind
 	return code_matches(code, after - bias - clone3.size, clone3) ||
 	       (stack == registers->values[RSP] &&
 		code_matches(code, after - bias - clone.size, clone));
+}
+
+/* The kernel has put an error in place of the call's number, so any call could be. */
+static bool may_be_in_exec(const struct registers *registers)
+{
+	u64 result, after;
+
+	return registers_get(registers, RAX, &result) && result == (u64)-NO_SUCH_CALL &&
+	       registers_get(registers, RCX, &after) && after == registers->values[RIP];
 }
 
 /* The saved registers follow the head of the ucontext. */
@@ -105,6 +115,7 @@ const struct architecture architecture_x86_64 = {
 	.signal_frame = &signal_frame,
 	.follows_call = follows_call,
 	.is_new_thread = is_new_thread,
+	.may_be_in_exec = may_be_in_exec,
 	.decode = x86_decode,
 };
 

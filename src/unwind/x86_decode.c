@@ -226,7 +226,7 @@ static void describe_group_ff(const struct fields *fields, struct instruction *i
 	else if (operation == JUMP && fields->from_pc) /* a tail call, as in a PLT stub */
 		leave_function(instruction, 0);
 	else if (operation == JUMP)
-		instruction->flow = FLOW_END;
+		instruction->flow = FLOW_COMPUTED_JUMP;
 	else if (operation == PUSH)
 		push(instruction, fields->rm);
 }
@@ -311,7 +311,7 @@ static void describe(const struct fields *fields, struct instruction *instructio
 	case 0xca ... 0xcf: /* far returns and traps */
 	case 0xf4:	    /* hlt */
 	case 0x10b:	    /* ud2 */
-		instruction->flow = FLOW_END;
+		instruction->flow = FLOW_TRAP;
 		break;
 	case 0xff:
 		describe_group_ff(fields, instruction);

@@ -178,7 +178,8 @@ static void go_hides_one_caller_when_it_switches_stacks(void **state)
 {
 	const u64 goexit = BINARY + 0x201;
 	CALLERS(scene, ARCH_X86_64);
-	scene->source.go_function = name_go_function;
+	scene->source.is_go = true;
+	scene->source.function_at = name_go_function;
 	scene_put_code(
 		scene, BARE,
 		BYTES(0x48, 0x8b, 0x20 /* mov (%rax), %rsp */, CALL, 0x48, 0x8b, 0x20, RETURN));
