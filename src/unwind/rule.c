@@ -131,8 +131,10 @@ static struct rule rule_from_code(const struct unwind_source *source, struct sca
 	if (function_at(source, place, &start) &&
 	    scan_from_start(scan, start, place.address, &rule) && rule.kind != RULE_PAST_FRAME)
 		return rule;
-	if (scan_to_return(scan, place, &rule))
+	if (scan_to_return(scan, place, &rule) && rule.kind == RULE_CODE) {
+		rule.kind = RULE_PAST_SWITCH;
 		return rule;
+	}
 	return rule_of_kind(scan_for_prologue(scan, place.address) ? RULE_FRAME : RULE_UNKNOWN);
 }
 

@@ -6,16 +6,18 @@
 #include "unwind/row.h"
 
 enum rule_kind {
-	RULE_TABLE,	/* the offsets, which come from unwind tables */
-	RULE_ROW,	/* tables say more than the offsets can: apply the whole row */
-	RULE_OUTERMOST, /* there is no caller */
-	RULE_CODE,	/* the offsets, which come from reading the code */
-
+	RULE_TABLE,	 /* the offsets, which come from unwind tables */
+	RULE_ROW,	 /* tables say more than the offsets can: apply the whole row */
+	RULE_OUTERMOST,	 /* there is no caller */
+	RULE_BROKEN,	 /* its table entry is unsound */
+	RULE_CODE,	 /* the offsets, which come from reading the code */
 	RULE_FRAME,	 /* follow the frame pointer, which is the function's own */
 	RULE_PAST_FRAME, /* follow the frame pointer, which is its caller's */
-	RULE_GENERATED,	 /* follow the frame pointer, unless the stack shows a frame half made */
-	RULE_UNKNOWN,	 /* follow the frame pointer if the stack shows that to be safe */
-	RULE_BROKEN,	 /* its table entry is unsound */
+
+	/* These are unsure, and a return address on top of the stack overrules them. */
+	RULE_PAST_SWITCH, /* the offsets, from reading on past a computed jump */
+	RULE_GENERATED,	  /* follow the frame pointer, which JIT compilers are asked to keep */
+	RULE_UNKNOWN,	  /* follow the frame pointer if the stack shows that to be safe */
 };
 
 /* A frame record is the caller's frame pointer, with the return address right above it. */

@@ -242,10 +242,9 @@ static bool step_without_table(struct trail *trail, const struct rule *rule)
 	struct position caller;
 	bool can_judge_top = trail->region.table || trail->region.generated;
 
-	/* Any of these rules may have missed that a tail call has left the frame. */
-	if (can_judge_top && rule->kind != RULE_PAST_FRAME && find_caller_on_top(trail, &caller))
+	if (rule->kind >= RULE_PAST_SWITCH && can_judge_top && find_caller_on_top(trail, &caller))
 		return enter_if_plausible(trail, caller);
-	if (rule->kind == RULE_CODE)
+	if (rule->kind == RULE_CODE || rule->kind == RULE_PAST_SWITCH)
 		return follow_offsets(trail, rule, &caller) && enter_if_plausible(trail, caller);
 	if (rule->kind == RULE_UNKNOWN && !frame_pointer_skips_nothing(trail))
 		return end_without_rule(trail);

@@ -148,7 +148,8 @@ static bool trail_start(struct trail *trail)
 	    !registers_get(&trail->registers, arch->sp, &at->sp))
 		return trail_end(trail, STACK_CUT_ARCH);
 	trail->stack.start = at->sp;
-	if (!trail->stack.size && arch->may_be_in_exec && arch->may_be_in_exec(&trail->registers)) {
+	if (!trail->stack.size && trail->sample->stack_fell_short && arch->may_be_in_exec &&
+	    arch->may_be_in_exec(&trail->registers)) {
 		trail->result.count = 0; /* the registers are those of a program that is gone */
 		return trail_end(trail, STACK_WHOLE);
 	}
