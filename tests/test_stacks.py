@@ -1,6 +1,7 @@
 """With default options a recorded stack is whole and right, or else it is marked as cut."""
 import os
 import platform
+import re
 
 import pytest
 
@@ -132,8 +133,15 @@ def test_node():
 
 @pytest.mark.parametrize("sign", "+-")
 def test_java_with_and_without_frame_pointers(sign):
-    run(tool("javac"), "-d", ".", PROGRAMS / "Fib.java")
-    assert share(folded(record("java", f"-XX:{sign}PreserveFramePointer", "Fib")), complete) >= 95
+    run(tool("javac"), "-d", ".", PROGRAMS / "Chain.java")
+    stacks = folded(record("java", f"-XX:{sign}PreserveFramePointer", "-XX:-Inline", "-XX:+UnlockDiagnosticVMOptions",
+                           "-XX:+DumpPerfMapAtExit", "-XX:CompileCommand=exclude,Chain::interpreted", "Chain"))
+    assert share(stacks, complete) >= 95
+
+    def whole_chain(frames):
+        names = [name for frame in frames for name in re.findall(r"(?<=Chain\.)\w+|Interpreter", frame)]
+        return names[-4:] == ["outer", "Interpreter", "middle", "inner"]
+    assert share([(frames, weight) for frames, weight in stacks if "Chain.inner" in frames[-1]], whole_chain) >= 90
 
 
 def test_stack_copies_that_perf_recorded():

@@ -11,6 +11,7 @@ from witness import compare, observe
 
 HOST = platform.machine()
 CROSS = "aarch64-linux-gnu-"
+NO_LONGJMP = "-DLONGJMP=0"  # tables show where it will land, and its code where it was called
 on_x86 = pytest.mark.skipif(HOST != "x86_64", reason="stepping needs x86-64")
 
 
@@ -37,8 +38,9 @@ def test_every_instruction(compiler, flags):
 
 @on_x86
 def test_every_instruction_without_tables():
-    stops = observe(build("contortions.c"), 4, WITNESS_STEP="1")
-    assert compare(stops, HOST, without_tables()) >= 80
+    stops = observe(build("contortions.c", NO_LONGJMP), 4, WITNESS_STEP="1")
+    # The rest are in the lazy binder and in a realigned frame, which hang on other registers.
+    assert compare(stops, HOST, without_tables()) >= 50
 
 
 QUERY = ("with recursive c(x) as (select 1 union all select x + 1 from c where x < 500000)"
@@ -67,7 +69,7 @@ def emulated(*flags):
     program = build("contortions.c", *flags, compiler=CROSS + "gcc")
     emulator = (tool("qemu-aarch64"), "-cpu", "max,pauth-impdef=on", "-singlestep",
                 "-L", "/usr/aarch64-linux-gnu")
-    return observe(program, 6000, compiler=CROSS + "gcc", emulator=emulator)
+    return observe(program, 10**6, compiler=CROSS + "gcc", emulator=emulator)
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -fomit-frame-pointer"])
@@ -84,4 +86,5 @@ def test_aarch64_with_signed_return_addresses():
 
 
 def test_aarch64_without_tables():
-    assert compare(emulated("-mbranch-protection=standard"), "aarch64", without_tables(CROSS)) >= 80
+    stops = emulated("-mbranch-protection=standard", NO_LONGJMP)
+    assert compare(stops, "aarch64", without_tables(CROSS)) >= 90

@@ -1,12 +1,14 @@
 """Puts perch's unwinder beside backtrace(), on what tests/programs/witness.c captured."""
 import os
+import re
 import struct
 from pathlib import Path
 
+import forge
 from support import PERCH, build, run
 
-SAMPLE, MMAP, ATTR, FEATURE = 9, 1, 64, 80
-IP, TID, CALLCHAIN, REGS_USER, STACK_USER = 1, 2, 1 << 5, 1 << 12, 1 << 13
+SAMPLE, MMAP = 9, 1
+STACK_LIMIT = 64000
 REGISTERS = 33
 PID = 1000
 FIRST_MARK = 2**64 - 8192
@@ -28,33 +30,43 @@ def observe(*command, compiler="gcc", emulator=(), **variables):
     return stops
 
 
-def record(kind, body):
-    body += bytes(-len(body) % 8)
-    return struct.pack("<IHH", kind, 2 if kind < ATTR else 0, 8 + len(body)) + body
+def code_maps():
+    return [line for line in Path("maps").read_text().splitlines() if "x" in line.split()[1]]
 
 
-def recording(stops, arch, rename):
-    """A stream like perf's with --call-graph dwarf."""
-    attr = struct.pack("<IIQQQ48xQI36x", 1, 128, 0, 1, IP | TID | CALLCHAIN | REGS_USER | STACK_USER,
-                       2**REGISTERS - 1, 64000)
-    yield b"PERFILE2" + struct.pack("<Q", 16) + record(ATTR, attr)
-    yield record(FEATURE, struct.pack("<QI64s", 6, 64, arch.encode()))
-    for line in Path("maps").read_text().splitlines():
-        span, rights, offset, _, _, *name = line.split()
-        start, end = (int(number, 16) for number in span.split("-"))
-        if "x" in rights:
+class Copies(forge.Recording):
+    """A recording like perf's with --call-graph dwarf."""
+
+    def __init__(self, stops, arch, rename):
+        fields = forge.IP | forge.TID | forge.CALLCHAIN | forge.REGS_USER | forge.STACK_USER
+        super().__init__([forge.Event(sample_type=fields, flags=0)])
+        self.features = {forge.ARCH: self.string(arch), forge.HOSTNAME: self.string(os.uname().nodename)}
+        for line in code_maps():
+            span, _, offset, _, _, *name = line.split()
+            start, end = (int(number, 16) for number in span.split("-"))
             path = rename(name[0]) if name else "//anon"
-            yield record(MMAP, struct.pack("<IIQQQ", PID, PID, start, end - start, int(offset, 16))
-                         + path.encode() + b"\0")
-    for registers, frames, stack in stops:
-        size = struct.pack("<Q", len(stack))
-        yield record(SAMPLE, struct.pack(f"<QIIQQ{REGISTERS}Q", frames[0], PID, PID, 0, 2, *registers)
-                     + size + (stack + size if stack else b""))
+            body = self.pack("IIQQQ", PID, PID, start, end - start, int(offset, 16)) + path.encode() + b"\0"
+            self.add_with_trailer(MMAP, body, 0, PID, misc=2)
+            if os.path.isfile(path):
+                self.add_build_id(path)
+        for registers, frames, stack in stops:
+            head = self.pack("QII", frames[0], PID, PID) + self.words(0, 2, *registers)
+            self.add(SAMPLE, head + self.words(len(stack)) + stack + self.words(len(stack)), misc=2)
+
+    def add_build_id(self, path):
+        """Nothing else vouches for a binary of another architecture."""
+        build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1])
+        entry = self.record(0, self.pack("i24s256s", -1, build_id, path.encode()), misc=2)
+        self.features[forge.BUILD_ID] = self.features.get(forge.BUILD_ID, b"") + entry
+
+    def attr(self, event):
+        usual = super().attr(event)
+        return usual[:80] + self.pack("QI", 2**REGISTERS - 1, STACK_LIMIT) + usual[92:]
 
 
 def unwound(stops, arch, rename=str):
     """For each stop, perch's frames and whether it calls them whole."""
-    Path("copies.data").write_bytes(b"".join(recording(stops, arch, rename)))
+    Path("copies.data").write_bytes(Copies(stops, arch, rename).file())
     data = run(PERCH, "inject", "--unwind", "-i", "copies.data", "-o", "-", text=False).stdout
     at = 16
     while at < len(data):
@@ -66,15 +78,20 @@ def unwound(stops, arch, rename=str):
         at += size
 
 
+def shown(frames, truth):
+    return f"{[hex(word) for word in frames]} for {[hex(word) for word in truth]} in\n" + "\n".join(code_maps())
+
+
 def compare(stops, arch, rename=str):
-    """Fail at any frame that backtrace() denies. Return the percentage of stacks that are whole."""
+    """Fail at any frame that backtrace() denies. Of the stacks that fit the copy, return the percentage whole."""
     results = list(unwound(stops, arch, rename))
     assert len(results) == len(stops) >= 1000
-    whole = 0
-    for (_, truth, _), (frames, is_whole) in zip(stops, results):
-        shown = f"{[hex(word) for word in frames]} for {[hex(word) for word in truth]}"
+    verdicts = []
+    for (_, truth, stack), (frames, is_whole) in zip(stops, results):
         # Frames that follow no call are one higher. backtrace() stops at code without tables.
-        assert all(ours - theirs in (0, 1) for ours, theirs in zip(frames, truth)), shown
-        assert not is_whole or len(frames) >= len(truth), shown
-        whole += is_whole
-    return 100 * whole / len(stops)
+        assert all(ours - theirs in (0, 1) for ours, theirs in zip(frames, truth)), shown(frames, truth)
+        # At a program's first instruction, it takes the link register for a caller in the loader.
+        assert not is_whole or len(frames) >= len(truth) or len(truth) == 2, shown(frames, truth)
+        if len(stack) < STACK_LIMIT:
+            verdicts.append(is_whole)
+    return 100 * sum(verdicts) / len(verdicts)

@@ -121,7 +121,7 @@ static struct rule rule_from_code(const struct unwind_source *source, struct sca
 	struct rule rule;
 	u64 start;
 
-	if (scan_to_return(scan, place, &rule))
+	if (scan_to_return(scan, place, &rule) || rule.loses_sp)
 		return rule;
 	if (scan_from_start(scan, source->entry_point, place.address, &rule) &&
 	    rule.kind != RULE_FRAME)
@@ -178,6 +178,7 @@ struct rule rule_for_generated(const struct architecture *arch, const struct unw
 
 	if (!scan_to_return((struct scan){arch, code}, place, &rule))
 		return rule_of_kind(RULE_GENERATED);
+	rule.loses_sp = false; /* the virtual machine leaves a note of it, or has no need of it */
 	/* JIT compilers are asked to keep frame pointers, and only that saves this pair. */
 	rule.keeps_record |= rule_saves_record(&rule, arch);
 	return rule;

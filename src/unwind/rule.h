@@ -26,10 +26,10 @@ struct rule {
 	i32 return_offset; /* from the CFA; 0 while the address is in the link register */
 	i32 fp_offset;	   /* from the CFA; 0 while the frame pointer is the caller's */
 	u8 kind;
-	bool cfa_from_fp;  /* or else from the stack pointer */
-	bool keeps_record; /* the frame pointer points to the function's own frame record */
-
-	bool planted; /* as a return address: it follows no call, and starts its function */
+	bool cfa_from_fp : 1;  /* or else from the stack pointer */
+	bool keeps_record : 1; /* the frame pointer points to the function's own frame record */
+	bool loses_sp : 1;     /* the caller's lies some unknown way above the return address */
+	bool planted : 1; /* as a return address: it follows no call, and starts its function */
 };
 
 static inline struct rule rule_of_kind(enum rule_kind kind)

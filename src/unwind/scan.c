@@ -242,19 +242,25 @@ bool scan_to_return(struct scan scan, struct place place, struct rule *rule)
 {
 	const struct value saved_fp = {.base = TRACKED_FP, .loaded = true};
 	struct scanner scanner;
-	bool leaves_frame = false;
+	const struct value *registers = scanner.path.registers;
+	bool leaves_frame = false, loses_sp = false;
 
 	scanner_init(&scanner, scan, place.address);
 	if (!place.interrupted)
 		note_call(&scanner.path);
 	while (scanner_next(&scanner)) {
-		if (scanner_run(&scanner) == FLOW_RETURN && rule_at_return(&scanner.path, rule))
+		bool returns = scanner_run(&scanner) == FLOW_RETURN;
+
+		if (returns && rule_at_return(&scanner.path, rule))
 			return true;
-		/* Virtual machines go on to drop a number of arguments that only they know. */
-		leaves_frame |= same_value(scanner.path.registers[TRACKED_FP], saved_fp) &&
-				scanner.path.registers[TRACKED_SP].base == TRACKED_FP;
+		/* After that, a frame may undo a realignment or drop a varying number of arguments.
+		 */
+		leaves_frame |= same_value(registers[TRACKED_FP], saved_fp) &&
+				registers[TRACKED_SP].base == TRACKED_FP;
+		loses_sp |= returns && !is_address(registers[TRACKED_SP]);
 	}
-	*rule = rule_of_kind(RULE_FRAME);
+	*rule = rule_of_kind(leaves_frame ? RULE_FRAME : RULE_UNKNOWN);
+	rule->loses_sp = loses_sp;
 	return leaves_frame;
 }
 

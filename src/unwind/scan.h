@@ -18,7 +18,7 @@ struct scan {
 	bool through_switches;
 };
 
-/* Gives a RULE_CODE or a RULE_FRAME. False when no path shows one. */
+/* Gives a RULE_CODE or a RULE_FRAME. When no path shows one: false, and a RULE_UNKNOWN. */
 bool scan_to_return(struct scan scan, struct place place, struct rule *rule);
 
 /*

@@ -5,6 +5,7 @@
  * believed one frame at a time: from a record that both walks agree on, and only through functions
  * that are known to keep a record.
  */
+#include "unwind/table.h"
 #include "unwind/trail.h"
 
 static u64 chain_address(const struct trail *trail, size_t index)
@@ -34,36 +35,38 @@ static bool points_to_own_record(const struct trail *trail, const struct rule *r
 {
 	const struct position *at = &trail->at;
 
-	if (rule->kind == RULE_PAST_FRAME)
-		return true; /* its caller's, and that caller is in the result by now */
-	if (rule->kind == RULE_FRAME || rule->kind == RULE_GENERATED || rule->cfa_from_fp ||
-	    at->sp_is_bound)
+	if (!rule->cfa_offset || rule->cfa_from_fp || at->sp_is_bound)
 		return rule->keeps_record;
 	return rule_saves_record(rule, trail->arch) &&
 	       at->fp == at->sp + (u64)((i64)rule->cfa_offset + rule->fp_offset);
+}
+
+/* Go puts the register to no other use, so a function without a record leaves its caller's there.
+ */
+static bool points_to_callers_record(const struct trail *trail, const struct rule *rule)
+{
+	return trail->region.table && trail->region.table->source.is_go &&
+	       (rule->kind == RULE_PAST_FRAME || (rule->kind == RULE_CODE && !rule->fp_offset));
 }
 
 void trail_splice(struct trail *trail, u64 sampled_fp)
 {
 	size_t length = trail->sample->kernel_chain.size / sizeof(u64), index;
 	struct rule rule = trail_rule(trail);
+	bool own = points_to_own_record(trail, &rule);
 
-	if (!points_to_own_record(trail, &rule) ||
-	    !find_in_chain(trail, sampled_fp, trail->at.fp, length, &index))
+	if (!find_in_chain(trail, sampled_fp, trail->at.fp, length, &index))
 		return;
-
-	for (; index < length; index++) {
+	for (; index < length && (own || points_to_callers_record(trail, &rule)); index++) {
 		struct position caller = {.pc = chain_address(trail, index)};
 
-		if (!trail_could_return_to(trail, caller.pc) || !trail_enter(trail, caller))
+		if (!trail_could_return_to(trail, caller.pc) ||
+		    !(own || trail_add(trail, UNWIND_UNKNOWN_CALLER)) ||
+		    !trail_enter(trail, caller))
 			return;
 		rule = trail_rule(trail);
-		if (rule.kind == RULE_OUTERMOST) {
-			trail_step(trail, rule);
-			return;
-		}
-		if (rule.kind == RULE_PAST_FRAME ? !trail_add(trail, UNWIND_UNKNOWN_CALLER)
-						 : !rule.keeps_record)
-			return;
+		own = rule.keeps_record;
 	}
+	if (rule.kind == RULE_OUTERMOST)
+		trail_step(trail, rule);
 }

@@ -42,14 +42,6 @@ static bool end_without_rule(struct trail *trail)
 	return trail_end(trail, missing ? STACK_CUT_NO_BINARY : STACK_CUT_NO_RULE);
 }
 
-static bool enter_if_plausible(struct trail *trail, struct position caller)
-{
-	if (!trail_could_return_to(trail, caller.pc))
-		return end_without_rule(trail);
-	trail->registers.known = 0;
-	return trail_enter(trail, caller);
-}
-
 /*
  * Tables go on naming a register's slot after an epilogue has popped it. That slot is below the
  * stack pointer, and the register has its value back.
@@ -172,21 +164,21 @@ static u64 sp_above_record(const struct trail *trail, u64 record)
 	return above;
 }
 
-static bool step_by_record(struct trail *trail, u64 record)
+static bool follow_record(struct trail *trail, struct position *caller)
 {
+	u64 record = trail->at.fp;
 	u8 word = trail->stack.word_size;
-	struct position caller = {
+
+	*caller = (struct position){
 		.sp = sp_above_record(trail, record),
 		.sp_is_bound = has_link_register(trail->arch),
 	};
-
 	if (!record || record % word ||
 	    (record + word < trail->at.sp && stack_holds(&trail->stack, record, word)))
 		return end_without_rule(trail);
-	if (!stack_read(&trail->stack, record, &caller.fp) ||
-	    !stack_read(&trail->stack, record + word, &caller.pc))
-		return end_outside_copy(trail, record + word);
-	return enter_if_plausible(trail, caller);
+	return (stack_read(&trail->stack, record, &caller->fp) &&
+		stack_read(&trail->stack, record + word, &caller->pc)) ||
+	       end_outside_copy(trail, record + word);
 }
 
 /*
@@ -230,27 +222,43 @@ static bool frame_pointer_skips_nothing(struct trail *trail)
 static bool at_signal_frame(const struct trail *trail)
 {
 	const struct signal_frame *frame = trail->arch->signal_frame;
+	const struct position *at = &trail->at;
 	u64 word;
 
-	return !trail->region.table && frame && frame->magic_offset && !trail->at.sp_is_bound &&
-	       stack_read(&trail->stack, trail->at.sp + frame->magic_offset, &word) &&
-	       word == frame->magic;
+	if (trail->region.table || !frame || !frame->magic_offset || at->sp_is_bound ||
+	    !stack_read(&trail->stack, at->sp + frame->magic_offset, &word) || word != frame->magic)
+		return false;
+	/* A handler without a frame has the same stack pointer, but has yet to return. */
+	return !at->interrupted || !registers_get(&trail->registers, trail->arch->link, &word) ||
+	       at->pc - word <= frame->trampoline.size;
+}
+
+static bool find_caller(struct trail *trail, const struct rule *rule, struct position *caller)
+{
+	bool can_judge_top = trail->region.table || trail->region.generated;
+
+	if (rule->kind >= RULE_PAST_SWITCH && can_judge_top && find_caller_on_top(trail, caller))
+		return true;
+	if (rule->kind == RULE_CODE || rule->kind == RULE_PAST_SWITCH)
+		return follow_offsets(trail, rule, caller);
+	if (rule->kind == RULE_UNKNOWN && !frame_pointer_skips_nothing(trail))
+		return end_without_rule(trail);
+	return follow_record(trail, caller);
 }
 
 static bool step_without_table(struct trail *trail, const struct rule *rule)
 {
 	struct position caller;
-	bool can_judge_top = trail->region.table || trail->region.generated;
 
-	if (rule->kind >= RULE_PAST_SWITCH && can_judge_top && find_caller_on_top(trail, &caller))
-		return enter_if_plausible(trail, caller);
-	if (rule->kind == RULE_CODE || rule->kind == RULE_PAST_SWITCH)
-		return follow_offsets(trail, rule, &caller) && enter_if_plausible(trail, caller);
-	if (rule->kind == RULE_UNKNOWN && !frame_pointer_skips_nothing(trail))
+	if (!find_caller(trail, rule, &caller))
+		return false;
+	if (!trail_could_return_to(trail, caller.pc))
 		return end_without_rule(trail);
 	if (rule->kind == RULE_PAST_FRAME && !trail_add(trail, UNWIND_UNKNOWN_CALLER))
 		return false;
-	return step_by_record(trail, trail->at.fp);
+	caller.sp_is_bound |= rule->loses_sp;
+	trail->registers.known = 0;
+	return trail_enter(trail, caller);
 }
 
 bool trail_step(struct trail *trail, struct rule rule)

@@ -80,7 +80,7 @@ struct unwind_result {
 	enum stack_cut cut;
 };
 
-/* Stands for one caller that is known to exist, at an address that is not known. */
+/* Stands for a caller that is known to exist, but whose address was not copied. */
 #define UNWIND_UNKNOWN_CALLER 1
 
 struct unwinder;

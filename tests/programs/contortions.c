@@ -8,6 +8,10 @@
 
 #define KEEP __attribute__((noinline))
 
+#ifndef LONGJMP
+#define LONGJMP 1
+#endif
+
 __attribute__((weak)) void witness_step(void);
 
 static volatile long sink;
@@ -97,7 +101,7 @@ KEEP static void one_round(void)
 	realigned(100 + sink % 2);
 	tail_call();
 	through_libc();
-	if (!setjmp(way_back))
+	if (LONGJMP && !setjmp(way_back))
 		ends_in_a_call();
 }
 
