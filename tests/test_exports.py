@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from marker_support import STATIC
 from support import build, folded, perch, perf, perf_record, record, run, sample_count, tool
 
 Recording = collections.namedtuple("Recording", "path samples stacks build_id")
@@ -34,6 +35,16 @@ def shapes(module_folder):
         perch("export", "--format", form, "-i", path, "-o", output)
     os.unlink(program)
     return Recording(path, sample_count(path), stacks, build_id)
+
+
+@pytest.fixture(scope="module")
+def server(module_folder):
+    options = ["--off-cpu", "--markers", "*"]
+    return os.path.abspath(record(build("requests.c", *STATIC), 6, options=options, output="server.data"))
+
+
+def total(path, view):
+    return sum(weight for _, weight in folded(path, "--view", view))
 
 
 def export(form, *options):
@@ -174,6 +185,38 @@ def test_perfetto_has_every_stack_and_when_threads_ran(shapes):
     assert sum(end - start for *_, start, end, _ in trace.slices) == pytest.approx(1e6 * shapes.samples, rel=0.3)
 
 
+def test_perfetto_has_states_spans_and_markers(server):
+    slices = Trace(export("perfetto", "-i", server)).slices
+    waited = sum(end - start for _, track, _, name, start, end, _ in slices if track == "State" and name != "Running")
+    assert waited == pytest.approx(total(server, "off-cpu"), rel=0.02)
+    states = [piece for piece in slices if piece[:2] == ("worker 1", "State")]
+    assert all(a[5] == b[4] and a[2] == 0 for a, b in zip(states, states[1:])) and len(states) > 2
+
+    marks = collections.Counter((name, depth, start == end) for _, track, depth, name, start, end, _ in slices
+                                if not track)
+    assert marks == {("server:accept", 0, True): 6, ("server/request", 0, False): 6,
+                     **{(f"server/{step}", 1, False): 6 for step in ("load", "filter", "sort", "journal")}}
+    assert {piece[6]["fields"] for piece in slices if piece[3] == "server/request"} == {f"id={n}" for n in range(6)}
+
+
+def test_firefox_has_waits_spans_and_markers(server):
+    threads = read_firefox(export("firefox", "-i", server, "--view", "wall"))["threads"]
+    assert {thread["samples"]["weightType"] for thread in threads} == {"tracing-ms"}
+    assert 1e6 * sum(sum(thread["samples"]["weight"]) for thread in threads) == pytest.approx(total(server, "wall"))
+    markers = [(thread["stringArray"][name], phase, data, thread) for thread in threads
+               for name, phase, data in zip(*(thread["markers"][column] for column in ("name", "phase", "data")))]
+    for wanted in (("server:accept", 0), ("server/request", 1)):
+        assert sorted(marker[2]["fields"] for marker in markers if marker[:2] == wanted) == [
+            f"id={number}" for number in range(6)]
+    assert "Blocked" in [marker[0] for marker in markers]
+
+
+def test_pprof_has_the_wall_view(server):
+    raw = pprof(export("pprof", "-i", server, "--view", "wall"), "-raw")
+    assert "samples/count wall/nanoseconds" in raw and "state:[Blocked]" in raw
+    assert sum(map(int, re.findall(r"^ *\d+ +(\d+): ", raw, re.M))) == total(server, "wall")
+
+
 @pytest.mark.parametrize("form", ["pprof", "firefox", "perfetto"])
 def test_exports_are_the_same_at_any_number_of_jobs(shapes, form):
     one, many = (Path(export(form, "-i", shapes.path, "--jobs", jobs)).read_bytes() for jobs in (1, 4))
@@ -186,10 +229,10 @@ def test_json_is_perfs(stacks):
     perch("data", "convert", "-i", "theirs.data", "--to-json", "ours.json")
     perf("data", "convert", "-i", "theirs.data", "--to-json", "theirs.json")
     ours, theirs = (json.loads(Path(name).read_text()) for name in ("ours.json", "theirs.json"))
+    assert {"cpu" in sample for sample in ours["samples"]} == {bool(stacks)}
     for sample in ours["samples"] + theirs["samples"]:
         # The two may choose different aliases for libc's functions.
         sample["callchain"] = [call if call.get("dso") == "shapes" and "@" not in call["symbol"] else call["ip"]
                                for call in sample["callchain"]]
-        assert ("cpu" in sample) == bool(stacks) or sample not in ours["samples"]
         sample.pop("cpu", None)
     assert ours == theirs and len(ours["samples"]) > 10

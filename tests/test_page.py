@@ -1,12 +1,15 @@
 """The interactive page, driven in Chromium as a reader would drive it."""
+import base64
 import os
 import re
+import zlib
 from pathlib import Path
 
 import pytest
 
 from browser import SHIFT, browser
-from support import build, folded, perch, record, run, sample_count, tool
+from marker_support import STATIC
+from support import build, corpus, folded, perch, record, refusal, run, sample_count, tool
 
 ROW = 18
 FLAME = "#flame canvas"
@@ -52,6 +55,13 @@ def phases(module_folder):
     return os.path.abspath(record("sh", "-c", f"{program} threads 0.4; exec {program} inlined 0.4"))
 
 
+@pytest.fixture(scope="module")
+def server(module_folder):
+    """Samples, waits, nested spans and markers."""
+    perch("timechart", "record", "--markers", "*", "-o", "server.data", "--", build("requests.c", *STATIC), 6)
+    return os.path.abspath("server.data")
+
+
 def box(tab, across, row):
     return tab.point(FLAME, across, (row + 0.5) * ROW)
 
@@ -73,8 +83,8 @@ def totals(tab):
 
 
 def colour(tab, across, row):
-    return tuple(tab.evaluate(f"""(() => {{ const canvas = document.querySelector('{FLAME}');
-        return [...canvas.getContext('2d').getImageData({across} * canvas.width, {row * ROW + 3}, 1, 1).data]; }})()"""))
+    return tab.evaluate(f"""((canvas) => [...canvas.getContext('2d').getImageData(
+        {across} * canvas.width, {row * ROW + 3}, 1, 1).data])(document.querySelector('{FLAME}'))""")
 
 
 def samples_shown(tab):
@@ -262,18 +272,98 @@ def test_events_can_be_switched(tab):
     assert samples_shown(tab) == counts[1] > 150
 
 
+def seconds_shown(tab):
+    number, unit = tab.text("#summary").split()[:2]
+    return float(number) * {"s": 1, "ms": 1e-3, "µs": 1e-6}[unit]
+
+
+def sweep(tab, thread, down):
+    """The tooltips along one line of a thread's track, each with the point that shows it."""
+    track = tab.point(f"#threads li:nth-child({tab.texts('#threads .name').index(thread) + 1})", down=down)
+    points = tab.evaluate(f"""(() => {{
+        const canvas = document.querySelector('#tracks canvas'), box = canvas.getBoundingClientRect(), found = {{}};
+        for (let x = box.left + 1; x < box.right; x++) {{
+            canvas.dispatchEvent(new PointerEvent('pointermove', {{clientX: x, clientY: {track['y']}}}));
+            if (!tooltip.hidden) (found[tooltip.innerText] ??= []).push(x);
+        }}
+        return Object.entries(found);
+    }})()""")
+    return [(text.split("\n"), {"x": xs[len(xs) // 2], "y": track["y"]}) for text, xs in points]
+
+
+def test_timechart_weighs_each_view_as_the_exports_do(tab, server):
+    show(tab, "timechart", "-i", server)
+    assert tab.texts("[aria-pressed=true]") == ["Wall", "Enlarge"] and not tab.texts("#event")
+    for view, button in (("wall", 3), ("off-cpu", 2)):
+        tab.click(f"#views button:nth-child({button})")
+        whole = sum(weight for _, weight in folded(server, "--view", view)) / 1e9
+        assert seconds_shown(tab) == pytest.approx(whole, rel=0.01)
+    tab.click("#views button:nth-child(1)")
+    assert samples_shown(tab) == sum(weight for _, weight in folded(server))
+
+
+def test_a_range_cuts_waits_to_its_length(tab, server):
+    show(tab, "timechart", "-i", server, fragment="#threads=0&view=off-cpu&range=30000000_50000000")
+    assert 0.015 < seconds_shown(tab) <= 0.02 and totals(tab)["main"] > 70 and "serve" not in totals(tab)
+
+
+def test_the_timeline_shows_waits_spans_and_markers(tab, server):
+    show(tab, "timechart", "-i", server)
+    assert {"blocked", "span", "marker"} <= set(tab.texts("#timeline-legend > span"))
+    assert any(tip[0].startswith("Blocked for") and "usleep" in tip for tip, _ in sweep(tab, "requests", 14))
+    assert ["server:accept", "id=3"] in [tip[:2] for tip, _ in sweep(tab, "requests", 34)]
+
+    workers = [name for name in tab.texts("#threads .name") if name.startswith("worker")]
+    requests = [found for name in workers for found in sweep(tab, name, 34) if found[0][0] == "server/request"]
+    assert sorted(tip[1] for tip, _ in requests) == [f"id={number}" for number in range(6)]
+    assert "server/sort" in [tip[0] for name in workers for tip, _ in sweep(tab, name, 50)]
+    tip, point = requests[0]
+    tab.click(point)
+    assert f" · {tip[tip.index('For') + 1]} · " in tab.text("#summary")
+
+
+def test_a_flood_of_markers_is_thinned_and_told(tab):
+    Path("flood.c").write_text("""#include <perch/trace.h>
+        #include <unistd.h>
+        int main(void) {
+            for (int i = 0; i < 300000; i++) { PERCH_MARK(flood, many); if (i % 5000 == 0) usleep(20000); }
+            usleep(100000);
+            PERCH_MARK(flood, rare);
+            usleep(100000);
+        }""")
+    record(build(Path("flood.c").resolve(), *STATIC), options=["--off-cpu", "--markers", "*"])
+    show(tab, "timechart")
+    assert re.search(r"the timeline shows 1\d{5} of \d{6} markers", tab.text("#caveats"))
+    packed = tab.evaluate("document.querySelector('#profile-columns').text")
+    assert b"flood:rare" in zlib.decompress(base64.b64decode(packed + "=="))
+
+
+def test_timechart_refuses_what_has_no_timeline(server):
+    Path("stacks").write_text(STACKS)
+    assert "no times" in refusal("timechart", "-i", "stacks")
+    assert ".html" in refusal("timechart", "-i", server, "-o", "chart.svg")
+
+
 def test_source_is_included_only_on_request(tab, phases):
     line = "for (volatile int i = 0; i < 200000; i++) {"
     show(tab, "flame", "-i", phases)
     assert line.split(" <")[0] not in Path("page.html").read_text()
     show(tab, "flame", "-i", phases, "--source", fragment="#search=/^hot$/").click("#functions td.name")
-    hottest = max((row for row in table(tab, "#details") if len(row) == 3 and row[0]), key=lambda row: float(row[0][:-1]))
+    lines = [row for row in table(tab, "#details") if len(row) == 3 and row[0]]
+    hottest = max(lines, key=lambda row: float(row[0].strip("<%")))
     assert hottest[2] == line and tab.texts("#details h3")[0].endswith("shapes.c")
 
 
 def test_the_banner_tells_of_cut_stacks(tab):
     show(tab, "flame", "-i", record(build("shapes.c"), "big", 0.2, options=["--call-graph", "dwarf,512"]))
     assert "truncated" in tab.text("#caveats")
+
+
+def test_other_peoples_recordings_open(tab):
+    for name in ("quipper-hybrid-5.15", "quipper-armv7-6events-3.4", "mstrace-tracepoints-6.6", "simpleperf-offcpu"):
+        path = corpus() / f"{name}.data"
+        assert samples_shown(show(tab, "flame", "-i", path)) == sum(weight for _, weight in folded(path))
+        assert not tab.problems
 
 
 def test_a_damaged_page_says_so(tab):

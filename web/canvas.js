@@ -3,7 +3,11 @@
 import { shortName } from "./format.js";
 
 const LABEL_PADDING = 4;
-const LEAST_LABEL_WIDTH = 28;
+const LEAST_LABEL_WIDTH = 20;
+const LEAST_LETTERS = 2;
+
+/** As of the last prepare(). Asking the window for it takes as long as drawing a box. */
+let pixelRatio = 1;
 
 /**
  * Sizes and clears a canvas, to be drawn on in CSS pixels at the screen's full sharpness.
@@ -14,13 +18,16 @@ const LEAST_LABEL_WIDTH = 28;
  * @param {import("./palette.js").Palette} palette
  */
 export function prepare(canvas, width, height, palette) {
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
-  canvas.style.width = `${width}px`;
-  canvas.style.height = `${height}px`;
   const context = canvas.getContext("2d");
   if (!context) throw new Error("this browser cannot draw on a canvas");
-  context.scale(devicePixelRatio, devicePixelRatio);
+  pixelRatio = devicePixelRatio;
+  const [columns, rows] = [width, height].map((size) => Math.round(size * pixelRatio));
+  if (canvas.width !== columns) canvas.width = columns;
+  if (canvas.height !== rows) canvas.height = rows;
+  canvas.style.width = `${width}px`;
+  canvas.style.height = `${height}px`;
+  context.setTransform(pixelRatio, 0, 0, pixelRatio, 0, 0);
+  context.clearRect(0, 0, width, height);
   context.font = palette.font;
   context.textBaseline = "middle";
   return context;
@@ -28,7 +35,7 @@ export function prepare(canvas, width, height, palette) {
 
 /** The nearest edge between two of the screen's pixels. @param {number} x */
 export function snap(x) {
-  return Math.round(x * devicePixelRatio) / devicePixelRatio;
+  return Math.round(x * pixelRatio) / pixelRatio;
 }
 
 /**
@@ -52,5 +59,6 @@ export function drawLabel(context, name, x, middle, width) {
       label = `${short.slice(0, Math.max(length, 0))}…`;
     }
   }
-  context.fillText(label, x + LABEL_PADDING, middle);
+  const legible = label === name || label.length > LEAST_LETTERS;
+  if (legible) context.fillText(label, x + LABEL_PADDING, middle);
 }

@@ -6,7 +6,7 @@ import { formatChange, formatShare, formatWeight } from "./format.js";
 import { beyondNoise } from "./measure.js";
 import { KINDS, KIND_NAMES } from "./palette.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { clamp, memoize } from "./util.js";
+import { clamp, memoize, whenChanged } from "./util.js";
 
 /**
  * @typedef {import("./boxes.js").Box} Box
@@ -16,6 +16,7 @@ import { clamp, memoize } from "./util.js";
 
 const ROW_HEIGHT = 18;
 const LEAST_WIDTH = 0.6;
+const ROWS_AFTER_ZOOM = 12;
 /** @type {import("./profile.js").Func} */
 const ROOT = { name: "all", module: "", kind: "other", inlined: false };
 
@@ -117,9 +118,7 @@ function legendOf({ profile, palette, measure }) {
     .filter((kind) => kind !== "other" && profile.functions.some((func) => func.kind === kind))
     .map((kind) => [palette.get(kind), KIND_NAMES[kind]]);
   if (profile.functions.some((func) => func.inlined)) items.push([palette.ofInlined(), "inlined"]);
-  if (measure.waiting) {
-    items.push([`linear-gradient(transparent 65%, ${palette.get("quiet")} 0)`, "waiting"]);
-  }
+  if (measure.waiting) items.push([palette.get("waiting"), "waiting"]);
   return items;
 }
 
@@ -148,14 +147,14 @@ function hatch(context, colour, { x, y, width, height }) {
  * @param {CanvasRenderingContext2D} context
  * @param {Scene} scene
  * @param {Place} place
- * @param {boolean} pointed
  */
-function drawBox(context, scene, place, pointed) {
+function drawBox(context, scene, place) {
   const { palette, state, measure: { sides, waiting } } = scene;
   const { box } = place;
   const func = functionOf(scene, box);
   const [x, y, height] = [snap(place.x), place.row * ROW_HEIGHT, ROW_HEIGHT - 1];
   const width = snap(place.x + place.width) - x - (place.width > 3 ? 1 : 0);
+  if (!width) return;
 
   context.fillStyle = colourOf(scene, box);
   context.fillRect(x, y, width, height);
@@ -163,11 +162,12 @@ function drawBox(context, scene, place, pointed) {
     hatch(context, palette.get("paper"), new DOMRect(x, y, width, height));
   }
   if (waiting) {
-    context.fillStyle = palette.get("quiet");
-    context.fillRect(x, y + height - 2, (width * box.weighBy(waiting)) / box.weight, 2);
+    const part = snap((width * box.weighBy(waiting)) / box.weight);
+    context.fillStyle = palette.veil("waiting");
+    context.fillRect(x + width - part, y, part, height);
   }
-  if (pointed || (box.func === state.selected && width > 3)) {
-    context.strokeStyle = palette.get(pointed ? "ink" : "accent");
+  if (box.func === state.selected && width > 3) {
+    context.strokeStyle = palette.get("accent");
     context.lineWidth = 2;
     context.strokeRect(x + 1, y + 1, width - 2, height - 2);
     context.lineWidth = 1;
@@ -192,6 +192,7 @@ export class FlameGraph {
     this.plot = find(this.viewport, ".plot", HTMLElement);
     this.canvas = find(this.plot, "canvas", HTMLCanvasElement);
     this.layOut = memoize(layOut);
+    this.renderLegend = whenChanged(() => fillLegend(byId("flame-legend"), legendOf(scene())));
     /** @type {Place[][]} */
     this.rows = [];
     /** @type {Box | undefined} The box under the pointer, or the one that the arrows moved to. */
@@ -281,10 +282,19 @@ export class FlameGraph {
     } else {
       hideTooltip();
     }
-    if (box === this.pointed) return;
     this.pointed = box;
-    this.canvas.style.cursor = box ? "pointer" : "";
-    this.draw();
+    this.outlinePointed();
+  }
+
+  outlinePointed() {
+    const place = this.placeOf(this.pointed);
+    const outline = byId("pointed");
+    outline.hidden = !place;
+    this.canvas.style.cursor = place ? "pointer" : "";
+    if (!place) return;
+    outline.style.translate = `${snap(place.x)}px ${place.row * ROW_HEIGHT}px`;
+    outline.style.width = `${Math.max(place.width - 1, 2)}px`;
+    outline.style.height = `${ROW_HEIGHT - 1}px`;
   }
 
   /** @param {Box | undefined} box */
@@ -301,8 +311,9 @@ export class FlameGraph {
     this.rows = this.layOut(scene.focus, this.plot.clientWidth);
     this.plot.style.height = `${this.rows.length * ROW_HEIGHT}px`;
     byId("empty").hidden = scene.focus.weight > 0;
-    fillLegend(byId("flame-legend"), legendOf(scene));
-    if (this.rows !== before) this.reveal(scene.focus.lineage.length - 1, 12);
+    this.renderLegend(scene.palette, scene.state.view);
+    if (this.rows !== before) this.reveal(scene.focus.lineage.length - 1, ROWS_AFTER_ZOOM);
+    this.outlinePointed();
     this.draw();
   }
 
@@ -315,9 +326,9 @@ export class FlameGraph {
     const [first, last] = [scrollTop, scrollTop + height].map((y) => Math.floor(y / ROW_HEIGHT));
 
     context.translate(0, -snap(scrollTop));
-    for (const place of this.rows.slice(first, last + 1).flat()) {
-      context.globalAlpha = place.row < focusRow ? 0.55 : 1;
-      drawBox(context, scene, place, place.box === this.pointed);
+    for (let row = first; row <= last && row < this.rows.length; row++) {
+      context.globalAlpha = row < focusRow ? 0.55 : 1;
+      for (const place of this.rows[row]) drawBox(context, scene, place);
     }
   }
 }

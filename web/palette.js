@@ -41,6 +41,8 @@ export class Palette {
     this.style = getComputedStyle(document.documentElement);
     /** @type {Map<string, string>} */
     this.known = new Map();
+    /** @type {Map<Func, string>} */
+    this.functions = new Map();
     this.font = `11px ${this.get("sans")}`;
   }
 
@@ -71,9 +73,20 @@ export class Palette {
     return this.get(name, (hashOf(label) % SHADES) / (SHADES - 1), `${name}-end`);
   }
 
+  /** A colour that lets what is below show through. @param {string} name */
+  veil(name) {
+    return `${this.get(name)}aa`;
+  }
+
   /** @param {Func} func */
-  ofFunction({ kind, name, inlined }) {
-    return inlined ? this.get(kind, INLINED_PALENESS, "pale") : this.shade(kind, name);
+  ofFunction(func) {
+    let colour = this.functions.get(func);
+    if (!colour) {
+      const { kind, name, inlined } = func;
+      colour = inlined ? this.get(kind, INLINED_PALENESS, "pale") : this.shade(kind, name);
+      this.functions.set(func, colour);
+    }
+    return colour;
   }
 
   /** For a legend: inlined code is a pale form of the code that holds it. */

@@ -50,7 +50,7 @@ export const PREEMPTED = 2;
  * @property {number} tid
  * @property {Float64Array} time Of each sample, or of the start of each wait, in rising order.
  * @property {Float64Array} duration
- * @property {Float64Array} entry
+ * @property {Int32Array} entry
  * @property {Mark[]} marks
  *
  * @typedef {Awaited<ReturnType<typeof loadProfile>>} Profile
@@ -64,12 +64,14 @@ class Columns {
     this.at = 0;
   }
 
-  /** @param {number} count */
-  take(count) {
+  /**
+   * @template {Float64Array | Int32Array} Numbers
+   * @param {Numbers} numbers
+   */
+  fill(numbers) {
     const { bytes } = this;
-    const numbers = new Float64Array(count);
     let { at } = this;
-    for (let i = 0; i < count; i++) {
+    for (let i = 0; i < numbers.length; i++) {
       let byte = bytes[at++];
       let value = byte & 127;
       for (let scale = 128; byte > 127; scale *= 128) {
@@ -82,13 +84,21 @@ class Columns {
     return numbers;
   }
 
-  numbers() {
-    return this.take(this.take(1)[0]);
+  count() {
+    return this.fill(new Int32Array(1))[0];
+  }
+
+  amounts() {
+    return this.fill(new Float64Array(this.count()));
+  }
+
+  indexes() {
+    return this.fill(new Int32Array(this.count()));
   }
 
   /** A column of differences, summed up. @param {number} unit */
   times(unit) {
-    const times = this.numbers();
+    const times = this.amounts();
     for (let i = 0, sum = 0; i < times.length; i++) {
       sum += times[i];
       times[i] = sum * unit;
@@ -98,7 +108,7 @@ class Columns {
 
   texts() {
     const decoder = new TextDecoder();
-    return Array.from(this.numbers(), (length) =>
+    return Array.from(this.indexes(), (length) =>
       decoder.decode(this.bytes.subarray(this.at, (this.at += length))),
     );
   }
@@ -125,11 +135,11 @@ async function inflate(base64) {
  * adds. The added frames are thus the nodes of the call tree, already in depth-first order.
  *
  * @param {Columns} columns
- * @param {Float64Array} functionOfFrame
+ * @param {Int32Array} functionOfFrame
  * @returns {{tree: Tree, leaves: Int32Array}}
  */
 function readStacks(columns, functionOfFrame) {
-  const [kept, added, frames] = [columns.numbers(), columns.numbers(), columns.numbers()];
+  const [kept, added, frames] = [columns.indexes(), columns.indexes(), columns.indexes()];
   const size = frames.length + 1;
   const [parent, end, frame, func] = [0, size, -1, -1].map((v) => new Int32Array(size).fill(v));
   const leaves = new Int32Array(kept.length);
@@ -153,7 +163,7 @@ function readStacks(columns, functionOfFrame) {
  */
 function readMarks(columns, texts) {
   const times = columns.times(1);
-  const [durations, names, fields] = [columns.numbers(), columns.numbers(), columns.numbers()];
+  const [durations, names, fields] = [columns.amounts(), columns.indexes(), columns.indexes()];
   return Array.from(times, (time, i) => ({
     time,
     duration: durations[i],
@@ -168,15 +178,15 @@ export async function loadProfile() {
   if (head.version !== VERSION) throw new Error(`its data has version ${head.version}`);
   const columns = new Columns(await inflate(byId("profile-columns").textContent ?? ""));
 
-  const frames = { func: columns.numbers(), source: columns.numbers(), line: columns.numbers() };
+  const frames = { func: columns.indexes(), source: columns.indexes(), line: columns.indexes() };
   const { tree, leaves } = readStacks(columns, frames.func);
   const entries = {
     node: leaves,
-    thread: columns.numbers(),
-    event: columns.numbers(),
-    activity: columns.numbers(),
-    samples: columns.numbers(),
-    nanoseconds: columns.numbers(),
+    thread: columns.indexes(),
+    event: columns.indexes(),
+    activity: columns.indexes(),
+    samples: columns.amounts(),
+    nanoseconds: columns.amounts(),
   };
   const texts = columns.texts();
   /** @type {Thread[]} */
@@ -185,8 +195,8 @@ export async function loadProfile() {
     pid,
     tid,
     time: columns.times(NS_PER_TICK),
-    duration: columns.numbers(),
-    entry: columns.numbers(),
+    duration: columns.amounts(),
+    entry: columns.indexes(),
     marks: readMarks(columns, texts),
   }));
   /** @type {Func[]} */

@@ -113,7 +113,7 @@ export class Timeline {
     this.ruler = find(byId("ruler"), "canvas", HTMLCanvasElement);
     this.height = 0;
     this.tracks = this.profile.threads.map((thread) => {
-      const track = new Track(thread, this.height);
+      const track = new Track(this.profile, thread, this.height);
       this.height += track.height;
       return track;
     });
@@ -121,6 +121,7 @@ export class Timeline {
     this.labels = this.tracks.map((track, index) => this.makeLabel(track, index));
     this.layersOf = memoize(layersOf);
     this.binsFor = whenChanged(() => /** @type {Map<Track, Float32Array>} */ (new Map()));
+    this.drawFor = whenChanged(() => this.draw());
     this.renderLegend = whenChanged(() => fillLegend(byId("timeline-legend"), legendOf(scene())));
 
     fill(byId("threads"), this.labels.map(({ row }) => row));
@@ -301,12 +302,12 @@ export class Timeline {
     const { track, y, mark } = this.locate(event);
     if (mark) return describeMark(mark);
     if (y >= ACTIVITY_HEIGHT) return null;
-    const moment = track.momentAt(this.profile, this.layers, this.scale, event.offsetX);
+    const moment = track.momentAt(this.layers, this.scale, event.offsetX);
     return moment < 0 ? null : describeMoment(this.profile, track.thread, moment);
   }
 
   render() {
-    const { state: { range, window, threads }, palette } = this.scene();
+    const { state: { range, window, threads, layout }, palette, measure } = this.scene();
     const [from, to] = range ?? [0, 0];
     const [start, end] = [from, to].map((time) => formatTime(time, (to - from) / 100, to));
     byId("timeline-hint").textContent = range ? `${start} to ${end}` : "Drag to select a range";
@@ -314,7 +315,7 @@ export class Timeline {
     byId("clear-range").hidden = !range && !window;
     byId("clear-threads").hidden = !threads.length;
     this.renderLegend(palette);
-    this.draw();
+    this.drawFor(palette, measure, window, layout, this.layers);
   }
 
   /** Only the tracks in sight are drawn, and only their labels are brought up to date. */
@@ -326,6 +327,7 @@ export class Timeline {
     const bins = this.binsFor(layers, state.window, scale.width);
     const sum = byThread.reduce((a, b) => a + b, 0);
 
+    byId("enlarge").hidden = state.layout === "flame" && this.height <= clientHeight;
     this.drawRuler(context, scale);
     context.translate(0, -snap(scrollTop));
     const last = this.trackIndexAt(scrollTop + clientHeight);
@@ -336,7 +338,7 @@ export class Timeline {
       row.classList.toggle("unchosen", unchosen);
       share.textContent = byThread[index] ? formatShare(byThread[index] / sum) : "";
 
-      const binned = bins.get(track) ?? track.bin(this.profile, layers, scale);
+      const binned = bins.get(track) ?? track.bin(layers, scale);
       bins.set(track, binned);
       context.fillStyle = palette.get("rule");
       context.fillRect(0, track.top, scale.width, 1);
@@ -375,7 +377,7 @@ export class Timeline {
   drawRange(context, scale, range) {
     const { palette } = this.scene();
     const [left, right] = range.map((time) => snap(clamp(scale.x(time), -2, scale.width + 2)));
-    context.fillStyle = `${palette.get("paper")}aa`;
+    context.fillStyle = palette.veil("paper");
     context.fillRect(0, 0, left, this.height);
     context.fillRect(right, 0, scale.width, this.height);
     context.fillStyle = palette.get("accent");

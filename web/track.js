@@ -18,10 +18,13 @@ const LANE_HEIGHT = 16;
 const MOST_SPAN_LANES = 12;
 const BIN_WIDTH = 2;
 const MARKER_RADIUS = 4;
+const LETTER_WIDTH = 7;
 
 /** The colours that a track stacks up, from the bottom. */
 const LAYERS = ["match", ...KINDS, "preempted", "blocked"];
-const MATCH_LAYER = 0;
+const MATCH_LAYER = LAYERS.indexOf("match");
+const PREEMPTED_LAYER = LAYERS.indexOf("preempted");
+const BLOCKED_LAYER = LAYERS.indexOf("blocked");
 
 /** Converts between times and the pixels of a track. */
 export class Scale {
@@ -57,13 +60,13 @@ export class Scale {
 export function layersOf({ entries, functions, tree }, event, matches) {
   const byFunction = functions.map(({ kind }) => LAYERS.indexOf(kind));
   const layers = new Int8Array(entries.node.length);
-  entries.node.forEach((node, entry) => {
-    const activity = entries.activity[entry];
+  for (let entry = 0; entry < layers.length; entry++) {
+    const [node, activity] = [entries.node[entry], entries.activity[entry]];
     if (activity === RUNNING && entries.event[entry] !== event) layers[entry] = -1;
     else if (matches?.nodes[node]) layers[entry] = MATCH_LAYER;
     else if (activity === RUNNING) layers[entry] = byFunction[tree.func[node]];
-    else layers[entry] = LAYERS.indexOf(activity === BLOCKED ? "blocked" : "preempted");
-  });
+    else layers[entry] = activity === BLOCKED ? BLOCKED_LAYER : PREEMPTED_LAYER;
+  }
   return layers;
 }
 
@@ -89,6 +92,11 @@ function sortIntoLanes(marks) {
   return lanes;
 }
 
+/** @param {string} name */
+function withoutChannel(name) {
+  return name.slice(name.indexOf("/") + 1);
+}
+
 /**
  * @param {CanvasRenderingContext2D} context
  * @param {number} x
@@ -105,15 +113,23 @@ function drawDiamond(context, x, y) {
 
 export class Track {
   /**
+   * @param {Profile} profile
    * @param {Thread} thread
    * @param {number} top
    */
-  constructor(thread, top) {
+  constructor({ entries: { activity } }, thread, top) {
+    const { time, duration, entry } = thread;
     this.thread = thread;
     this.top = top;
     this.lanes = sortIntoLanes(thread.marks);
     this.height = ACTIVITY_HEIGHT + this.lanes.length * LANE_HEIGHT;
-    this.longest = thread.duration.reduce((a, b) => Math.max(a, b), 0);
+    this.longest = 0;
+    // A sample stands for the time that led up to it, and a wait for the time after its start.
+    this.start = time.slice();
+    for (let i = 0; i < time.length; i++) {
+      if (activity[entry[i]] === RUNNING) this.start[i] -= duration[i];
+      this.longest = Math.max(this.longest, duration[i]);
+    }
   }
 
   /**
@@ -128,24 +144,12 @@ export class Track {
   }
 
   /**
-   * A sample stands for the time that led up to it, and a wait for the time after its start.
-   *
-   * @param {Profile} profile
-   * @param {number} i
-   */
-  startOf({ entries }, i) {
-    const { time, duration, entry } = this.thread;
-    return entries.activity[entry[i]] === RUNNING ? time[i] - duration[i] : time[i];
-  }
-
-  /**
    * How full each layer is in each bin of the track.
    *
-   * @param {Profile} profile
    * @param {Int8Array} layers
    * @param {Scale} scale
    */
-  bin(profile, layers, scale) {
+  bin(layers, scale) {
     const { duration, entry } = this.thread;
     const count = Math.ceil(scale.width / BIN_WIDTH);
     const binsPerNs = 1 / (scale.nsPerPixel * BIN_WIDTH);
@@ -156,7 +160,7 @@ export class Track {
     for (let [i, last] = this.near(scale.from, scale.to); i < last; i++) {
       const layer = layers[entry[i]];
       if (layer < 0) continue;
-      const left = (this.startOf(profile, i) - scale.from) * binsPerNs;
+      const left = (this.start[i] - scale.from) * binsPerNs;
       const right = Math.min(left + duration[i] * binsPerNs, count);
       if (!duration[i]) counted[Math.floor(left) * LAYERS.length + layer]++;
       for (let bin = Math.max(Math.floor(left), 0); bin < right; bin++) {
@@ -212,7 +216,8 @@ export class Track {
           context.fillStyle = palette.shade("span", name);
           context.fillRect(x, y, width, LANE_HEIGHT - 1);
           context.fillStyle = palette.get("label");
-          drawLabel(context, name, x, y + LANE_HEIGHT / 2, width);
+          const roomy = width > name.length * LETTER_WIDTH;
+          drawLabel(context, roomy ? name : withoutChannel(name), x, y + LANE_HEIGHT / 2, width);
         } else {
           context.fillStyle = palette.get("marker");
           drawDiamond(context, end, y + LANE_HEIGHT / 2);
@@ -242,17 +247,16 @@ export class Track {
   /**
    * The position of the longest sample or wait under a pixel, or -1.
    *
-   * @param {Profile} profile
    * @param {Int8Array} layers
    * @param {Scale} scale
    * @param {number} x
    */
-  momentAt(profile, layers, scale, x) {
+  momentAt(layers, scale, x) {
     const { duration, entry } = this.thread;
     const [from, to] = [scale.time(x - 1), scale.time(x + 1)];
     let found = -1;
     for (let [i, last] = this.near(from, to); i < last; i++) {
-      const start = this.startOf(profile, i);
+      const start = this.start[i];
       const under = layers[entry[i]] >= 0 && start <= to && start + duration[i] >= from;
       if (under && (found < 0 || duration[i] > duration[found])) found = i;
     }

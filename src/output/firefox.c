@@ -45,7 +45,7 @@ static const struct layout {
 	} columns[10];
 } layouts[TABLES] = {
 	/* clang-format off */
-	[SAMPLES] = {"samples", {{"stack"}, {"time"}, {"weight"}}},
+	[SAMPLES] = {"samples", {{"stack"}, {"time"}, {"weight"}, {"threadCPUDelta"}}},
 	[STACKS] = {"stackTable", {{"prefix"}, {"frame"}}},
 	[FRAMES] = {"frameTable", {{"func"}, {"line"}, {"category"}, {"subcategory"},
 		{"address", "-1"}, {"inlineDepth", "0"}, {"nativeSymbol", "null"},
@@ -252,6 +252,8 @@ static void add_sample(struct firefox *firefox, const struct moment *moment,
 		add_number(table, 1);
 	else
 		add_milliseconds(next_cell(table), moment->duration);
+	buffer_add_decimal(next_cell(table),
+			   entry->activity == ACTIVITY_RUNNING ? moment->duration : 0, 0, ' ');
 }
 
 /* Returns the cell for its data. */
@@ -379,6 +381,7 @@ static void write_library(struct buffer *out, const struct module *module)
 	buffer_add_char(out, '}');
 }
 
+/* 0 for an event that stands for no time. */
 static u64 sampling_interval(const struct profile *profile)
 {
 	u64 samples = 0, nanoseconds = 0;
@@ -389,7 +392,7 @@ static u64 sampling_interval(const struct profile *profile)
 			nanoseconds += entry->nanoseconds;
 		}
 	}
-	return nanoseconds / MAX(samples, 1) ?: NS_PER_MS;
+	return nanoseconds / MAX(samples, 1);
 }
 
 static void write_meta(struct buffer *out, const struct profile *profile)
@@ -403,13 +406,18 @@ static void write_meta(struct buffer *out, const struct profile *profile)
 		[CATEGORY_WAIT] = {"Wait", "lightblue"},
 		[CATEGORY_MARKER] = {"Marker", "purple"},
 	};
+	u64 interval = sampling_interval(profile);
 
 	buffer_add_text(out, "\"meta\":{\"version\":24,\"preprocessedProfileVersion\":55,"
 			     "\"startTime\":0,\"processType\":0,\"stackwalk\":1,"
 			     "\"symbolicated\":true,\"symbolicationNotSupported\":true,"
 			     "\"usesOnlyOneStackType\":true,\"sourceCodeIsNotOnSearchfox\":true,"
 			     "\"importedFrom\":\"perch\",\"interval\":");
-	add_milliseconds(out, sampling_interval(profile));
+	add_milliseconds(out, interval ?: NS_PER_MS);
+	/* Without units, the profiler takes no notice of the samples' CPU time. */
+	if (interval)
+		buffer_add_text(out, ",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
+				     "\"threadCPUDelta\":\"ns\"}");
 	write_text(out, "product", profile_subject(profile));
 	buffer_add_text(out, ",\n\"categories\":[");
 	for (size_t i = 0; i < CATEGORIES; i++)

@@ -126,7 +126,7 @@ static void add_thread(const struct page *page, const struct history *thread, co
 
 static struct error *add_timeline(const struct page *page, struct buffer *out)
 {
-	AUTO_FREE u32 *rows = calloc(page->entries.count + 1, sizeof *rows);
+	AUTO_FREE u32 *rows = calloc(page->profile->entries.count + 1, sizeof *rows);
 	AUTO(interner_deinit) struct interner texts = {0};
 	AUTO(buffer_deinit) struct buffer tracks = {0};
 

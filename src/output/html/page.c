@@ -87,6 +87,27 @@ static int compare_entries(const void *left, const void *right)
 	return COMPARE(page_entry_depth(a), page_entry_depth(b)) ?: COMPARE(a->entry, b->entry);
 }
 
+/* Beside an event with stacks, those without are markers and tracepoints, and show as marks. */
+static bool is_drawn(const struct page *page, const struct entry *entry)
+{
+	const struct profile_event *events = page->profile->events.items;
+
+	return entry->activity != ACTIVITY_RUNNING || events[entry->event].has_stacks ||
+	       !events[page->event].has_stacks;
+}
+
+static void drop_undrawn_moments(const struct page *page, struct history *thread)
+{
+	const struct profile *profile = page->profile;
+	size_t kept = 0;
+
+	vec_for_each (position, &thread->moments)
+		if (is_drawn(page,
+			     &profile->entries.items[profile->moments.items[*position].entry]))
+			thread->moments.items[kept++] = *position;
+	thread->moments.count = kept;
+}
+
 /* The threads of one program share a tree. Different programs each get a root. */
 static struct error *sort_entries(struct page *page)
 {
@@ -99,6 +120,8 @@ static struct error *sort_entries(struct page *page)
 	vec_for_each (entry, &page->profile->entries) {
 		struct page_entry row = {entry};
 
+		if (!is_drawn(page, entry))
+			continue;
 		if (several_programs)
 			TRY(add_root(page, &roots,
 				     thread_of_task(&page->timeline, entry->task)->process, &row));
@@ -122,6 +145,8 @@ static struct error *page_init(struct page *page)
 	for (u32 i = (u32)profile->events.count; i-- > 0;)
 		if (profile->events.items[i].chosen)
 			page->event = i;
+	vec_for_each (thread, &page->timeline.threads)
+		drop_undrawn_moments(page, thread);
 	return sort_entries(page);
 }
 

@@ -1,64 +1,55 @@
 /* The source lines that the page shows: those with frames, and a few around them. */
+#include "analyze/sources.h"
 #include "base/escape.h"
-#include "base/file.h"
 #include "base/sort.h"
 #include "output/code_kind.h"
 #include "output/html/data.h"
 
 #define CONTEXT_LINES 2
 #define LONGEST_LINE 300
-#define LARGEST_SOURCE (64 * MIB)
 
-/* `wanted` has the frames of one source, with their lines in rising order as the keys' low half. */
-static void add_lines(struct buffer *out, const char *text, const struct keyed *wanted,
-		      size_t count)
+/*
+ * `frames` are those of one source, by line. Most libraries' sources are not at hand, and the page
+ * then shows only the lines' numbers.
+ */
+static struct error *add_lines(const struct keyed *frames, size_t count, struct buffer *out)
 {
-	const struct keyed *end = wanted + count;
-	const char *separator = "";
+	AUTO(sources_deinit) struct sources sources = {0};
+	u32 file = sources_find(&sources, ((const struct frame *)frames->pointer)->file), line = 1;
+	const char *separator = "", *text;
 
-	for (u64 line = 1; *text; line++) {
-		size_t length = strcspn(text, "\n");
+	TRY_ALLOC(file != NOT_INTERNED);
+	for (size_t i = 0; i < count; i++) {
+		u32 hot = ((const struct frame *)frames[i].pointer)->line;
 
-		while (wanted < end && (u64)(u32)wanted->key + CONTEXT_LINES < line)
-			wanted++;
-		if (wanted == end)
-			break;
-		if ((u32)wanted->key <= line + CONTEXT_LINES) {
+		line = MAX(line, hot - MIN(hot, CONTEXT_LINES));
+		for (; line <= (u64)hot + CONTEXT_LINES &&
+		       (text = sources_line(&sources, file, line));
+		     line++) {
 			char shown[LONGEST_LINE + 1] = {0};
 
-			memcpy(shown, text, MIN(strcspn(text, "\r\n"), LONGEST_LINE));
-			buffer_printf(out, "%s\"%u\":", separator, (u32)line);
+			memcpy(shown, text, strnlen(text, LONGEST_LINE));
+			buffer_printf(out, "%s\"%u\":", separator, line);
 			escape_json(out, shown);
 			separator = ",";
 		}
-		text += length + (text[length] == '\n');
 	}
-}
-
-static bool is_newer_than_binary(const char *path, const struct module *module)
-{
-	struct stat source, binary;
-
-	return module && stat(path, &source) == 0 && stat(module->path, &binary) == 0 &&
-	       source.st_mtime > binary.st_mtime;
+	return NULL;
 }
 
 static struct error *add_source(struct page *page, const struct keyed *frames, size_t count,
 				struct buffer *out)
 {
 	const struct frame *frame = frames->pointer;
-	AUTO(buffer_deinit) struct buffer text = {0};
-	/* Most libraries' sources are not there. The page then shows only the lines' numbers. */
-	AUTO_DESTROY(error) struct error *missing = read_file(frame->file, LARGEST_SOURCE, &text);
 
 	buffer_add_text(out, "{\"path\":");
 	escape_json(out, frame->file);
 	buffer_add_text(out, ",\"lines\":{");
-	add_lines(out, missing ? "" : buffer_text(&text), frames, count);
+	TRY(add_lines(frames, count, out));
 	buffer_add_text(out, "}}");
 
-	if (!missing && code_kind_of(frame->function) == CODE_PROGRAM &&
-	    is_newer_than_binary(frame->file, frame->function->module)) {
+	if (code_kind_of(frame->function) == CODE_PROGRAM &&
+	    source_is_newer(frame->file, frame->function->module)) {
 		struct caveat caveat = {
 			arena_printf(&page->arena, "%s is newer than the binary that ran",
 				     frame->file),
