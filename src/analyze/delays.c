@@ -132,7 +132,7 @@ struct error *delays_measure(struct analysis *analysis, const struct run_listene
 			analysis->options.notes,
 			"most wake-ups were not recorded, and the delays after them are left out; "
 			"'perch sched record' has them all, given root and tracefs");
-	if (schedule->mended > 1 + schedule->changes / 100)
+	if (schedule->mended > 1 + schedule->changes / 20)
 		note_warning(
 			analysis->options.notes,
 			"%.0f%% of the switches are missing from the recording, and were inferred",

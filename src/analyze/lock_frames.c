@@ -29,7 +29,7 @@ static const struct locker program_lockers[] = {
 };
 
 static const struct locker kernel_lockers[] = {
-	{"*@(spin|mutex|read|write|osq|rt)_?(try|slow)lock*"},
+	{"*@(spin|mutex|read|write|osq|rt|rq)_?(try|slow)lock*"},
 	{"*@(rwsem|rwbase|mutex_optimistic|contention_begin)*"},
 	{"*(_)?(percpu_)down?(_*)"},
 	{0},

@@ -1,5 +1,12 @@
 #include "analyze/wait_stacks.h"
 
+#include <fnmatch.h>
+
+/* Every wait ends in these, so they would be the one entry of a list of functions. */
+#define SCHEDULER_FUNCTIONS                                                                   \
+	"@(?(__)schedule?(_timeout*|_hrtimeout*|_preempt_disabled)|context_switch|*perf_*|__" \
+	"traceiter_*)"
+
 /* What the shelf interns: this, then the callchain. */
 struct stack_head {
 	const struct space *user, *kernel;
@@ -9,13 +16,41 @@ struct stack_head {
 void stack_shelf_deinit(struct stack_shelf *shelf)
 {
 	interner_deinit(&shelf->stacks);
+	vec_deinit(&shelf->skips);
+	site_cache_deinit(&shelf->sites);
 	walker_destroy_pointee(&shelf->walker);
 	buffer_deinit(&shelf->scratch);
 }
 
-struct error *stack_shelf_add(struct stack_shelf *shelf, const struct recording *recording,
+static bool is_address(struct words chain, u64 index)
+{
+	return index < chain.count && word_at(chain, index) < callchain_cut_mark(STACK_CUT_KINDS);
+}
+
+static struct error *add_skip(struct stack_shelf *shelf, const struct item *item,
+			      struct words chain)
+{
+	bool in_kernel = chain.count && word_at(chain, 0) == (u64)PERF_CONTEXT_KERNEL;
+	u32 skip = 0;
+
+	for (; in_kernel && is_address(chain, skip + 1) && is_address(chain, skip + 2); skip++) {
+		const struct site *site =
+			site_find(&shelf->sites, item->stamp.kernel, word_at(chain, skip + 1), true,
+				  item->record.time);
+
+		TRY_ALLOC(site);
+		if (fnmatch(SCHEDULER_FUNCTIONS, place_function(site->place)->name, FNM_EXTMATCH) !=
+		    0)
+			break;
+	}
+	TRY_ALLOC(vec_push(&shelf->skips, skip));
+	return NULL;
+}
+
+struct error *stack_shelf_add(struct stack_shelf *shelf, const struct analysis *analysis,
 			      const struct item *item, u32 *stack)
 {
+	const struct recording *recording = analysis->recording;
 	const struct event *event = recording->events.items[item->record.event];
 	struct sample sample;
 
@@ -39,7 +74,8 @@ struct error *stack_shelf_add(struct stack_shelf *shelf, const struct recording 
 	u32 number = interner_add(&shelf->stacks, shelf->scratch.data, shelf->scratch.size);
 	TRY_ALLOC(number != NOT_INTERNED);
 	*stack = number + 1;
-	return NULL;
+	shelf->sites.symbolizer = analysis->symbolizer;
+	return number == shelf->skips.count ? add_skip(shelf, item, sample.callchain) : NULL;
 }
 
 void stack_shelf_get(const struct stack_shelf *shelf, u32 stack, struct sample *sample,
@@ -56,6 +92,15 @@ void stack_shelf_get(const struct stack_shelf *shelf, u32 stack, struct sample *
 	sample->cgroup = head.cgroup;
 	sample->callchain = (struct words){(const u8 *)kept->text + sizeof head,
 					   (kept->length - sizeof head) / sizeof(u64)};
+
+	/* The marker of the kernel's part goes too: the sample itself says where the chain starts.
+	 */
+	u32 skip = shelf->skips.items[stack - 1];
+	if (skip) {
+		sample->callchain.data += (1 + skip) * sizeof(u64);
+		sample->callchain.count -= 1 + skip;
+		sample->ip = word_at(sample->callchain, 0);
+	}
 }
 
 int wait_class_of(const struct wait *wait)

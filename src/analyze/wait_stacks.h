@@ -15,6 +15,8 @@
 /* All zeros is an empty one. */
 struct stack_shelf {
 	struct interner stacks;
+	VEC(u32) skips; /* for each, how many words of its callchain are the scheduler's own */
+	struct site_cache sites;
 	struct walker *walker;
 	struct buffer scratch;
 };
@@ -22,7 +24,7 @@ struct stack_shelf {
 void stack_shelf_deinit(struct stack_shelf *shelf);
 
 /* `*stack` is a number for the sample's stack, or NO_STACK if it is damaged. */
-MUST_USE struct error *stack_shelf_add(struct stack_shelf *shelf, const struct recording *recording,
+MUST_USE struct error *stack_shelf_add(struct stack_shelf *shelf, const struct analysis *analysis,
 				       const struct item *item, u32 *stack);
 /* Fills in the sample's stack, which lives as long as the shelf, and the stamp's address spaces. */
 void stack_shelf_get(const struct stack_shelf *shelf, u32 stack, struct sample *sample,

@@ -237,7 +237,7 @@ static struct error *measure(struct waits *waits, size_t index)
 	enum event_role role = schedule_role(&waits->schedule, &item);
 	if (role == ROLE_LEAVING ||
 	    (role == ROLE_WAITING && thread->spell == SPELL_BLOCKED && !waiter->stack))
-		return stack_shelf_add(&waits->shelf, recording, &item, &waiter->stack);
+		return stack_shelf_add(&waits->shelf, waits->analysis, &item, &waiter->stack);
 	if (role == ROLE_RUNNING && is_clock(waits, recording->events.items[item.record.event]))
 		return time_sample(waits, waiter, index);
 	return NULL;

@@ -1,8 +1,8 @@
 /* perch lock record and contention */
 #include "cli/console.h"
 #include "cli/live_analysis.h"
-#include "kernel/tracefs.h"
 #include "output/lock_table.h"
+#include "record/lock_events.h"
 
 struct settings {
 	struct recording_settings recording;
@@ -12,35 +12,14 @@ struct settings {
 	bool by_thread;
 };
 
-/* Only the kernel's own chain is wanted, and only where a wait begins. */
-static const char kernel_lock_events[] = "cpu-clock/freq=99/,lock:contention_begin/call-graph=fp/"
-					 ",lock:contention_end/call-graph=no/";
-
-static struct error *choose_events(struct recording_settings *recording)
-{
-	u64 id;
-	AUTO_DESTROY(error) struct error *error = tracefs_id("lock", "contention_begin", &id);
-
-	recording->off_cpu = true;
-	if (error)
-		note_info(&console, "the kernel's locks are not recorded: %s",
-			  error_message(error));
-	else
-		TRY_ALLOC(vec_push(&recording->events, kernel_lock_events));
-	return NULL;
-}
-
-static void forget_events(struct recording_settings **recording)
-{
-	vec_deinit(&(*recording)->events);
-}
-
 static struct error *run_record(struct invocation *call)
 {
-	AUTO(forget_events) struct recording_settings *recording = call->settings;
+	struct recording_settings recording = *(struct recording_settings *)call->settings;
+	struct extension kernel_locks = lock_events_extension();
 
-	TRY(choose_events(recording));
-	return record_to_output(recording, call);
+	recording.off_cpu = true;
+	recording.extension = &kernel_locks;
+	return record_to_output(&recording, call);
 }
 
 static struct error *show_contention(struct analysis *analysis, void *context)
@@ -57,11 +36,12 @@ static struct error *show_contention(struct analysis *analysis, void *context)
 static struct error *run_contention(struct invocation *call)
 {
 	struct settings *settings = call->settings;
-	AUTO(forget_events) struct recording_settings *recording = &settings->recording;
+	struct recording_settings recording = settings->recording;
+	struct extension kernel_locks = lock_events_extension();
 
-	if (wants_recording(recording, call))
-		TRY(choose_events(recording));
-	return analyse_live_or_stored(recording, &settings->analysis, call, show_contention,
+	recording.off_cpu = true;
+	recording.extension = &kernel_locks;
+	return analyse_live_or_stored(&recording, &settings->analysis, call, show_contention,
 				      settings);
 }
 

@@ -4,11 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/wait.h>
 
 #include "base/file.h"
 #include "kernel/tracefs.h"
@@ -80,34 +77,32 @@ static bool sweep(int folder, u32 ours)
 	return sweep_list(folder, true, ours) && clean;
 }
 
-/* It keeps no descriptor but its own two, so that no pipe or terminal waits for it. */
-static _Noreturn void watch(int owners_folder, int lifeline, u32 token)
+/* Through a descriptor of its own, the watchdog sees when the owner's lock is gone. */
+static void watch(void *context)
 {
-	int folder = openat(owners_folder, ".", O_RDONLY | O_DIRECTORY);
-	sigset_t all;
-	char byte;
+	const struct probe_set *set = context;
 
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, NULL);
-	setsid();
-	prctl(PR_SET_NAME, "perch-watchdog");
-	folder = fcntl(folder, F_DUPFD, 2);
-	if (dup2(lifeline, 0) < 0 || dup2(folder, 1) < 0 || chdir("/") != 0)
-		_exit(1);
-	closefrom(2);
-	while (read(0, &byte, 1) < 0 && errno == EINTR)
-		continue;
-	for (int tries = 0;
-	     tries < WATCHDOG_TRIES && !(is_left_behind(1, token) && sweep(1, token)); tries++)
+	for (int tries = 0; tries < WATCHDOG_TRIES; tries++) {
+		if (is_left_behind(set->folder, set->token) && sweep(set->folder, set->token))
+			return;
 		usleep(WATCHDOG_PAUSE_US);
-	_exit(0);
+	}
+}
+
+static struct error *start_watchdog(u32 token, struct survivor *watchdog)
+{
+	AUTO_CLOSE int folder = -1;
+
+	TRY(tracefs_open(&folder));
+	struct probe_set seen = {.token = token, .folder = folder};
+	return survivor_start(&(struct survivor_plan){"perch-watchdog", {&folder, 1}, watch, &seen},
+			      watchdog);
 }
 
 static struct error *begin(struct probe_set *set)
 {
 	AUTO_CLOSE int folder = -1;
 	u32 token;
-	int ends[2];
 
 	TRY(tracefs_open(&folder));
 	sweep(folder, 0);
@@ -118,16 +113,9 @@ static struct error *begin(struct probe_set *set)
 	struct flock lock = lock_of(token, F_RDLCK);
 	if (fcntl(folder, F_OFD_SETLK, &lock) != 0)
 		return error_errno(errno, "cannot claim a group of probes");
-	if (pipe2(ends, O_CLOEXEC) != 0)
-		return error_errno(errno, "cannot start the watchdog of the probes");
-	AUTO_CLOSE int watched = ends[0];
-	AUTO_CLOSE int lifeline = ends[1];
-	pid_t watchdog = fork();
-	if (watchdog < 0)
-		return error_errno(errno, "cannot start the watchdog of the probes");
-	if (watchdog == 0)
-		watch(folder, watched, token);
-	*set = (struct probe_set){token, 0, take_fd(&folder), take_fd(&lifeline), watchdog};
+	TRY(start_watchdog(token, &set->watchdog));
+	set->token = token;
+	set->folder = take_fd(&folder);
 	return NULL;
 }
 
@@ -135,13 +123,10 @@ void probe_set_deinit(struct probe_set *set)
 {
 	if (!set->token)
 		return;
-	if (sweep(set->folder, set->token)) {
-		kill(set->watchdog, SIGKILL);
-		while (waitpid(set->watchdog, NULL, 0) < 0 && errno == EINTR)
-			continue;
-	}
+	if (sweep(set->folder, set->token))
+		survivor_cancel(&set->watchdog);
 	close(set->folder);
-	close(set->lifeline);
+	survivor_release(&set->watchdog);
 	*set = (struct probe_set){0};
 }
 

@@ -8,15 +8,14 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "kernel/survivor.h"
 
 /* All zeros is an empty set, which has cost nothing. One thread at a time. */
 struct probe_set {
 	u32 token; /* 0 until the first probe */
 	u32 count;
-	int folder;   /* tracefs, with the lock */
-	int lifeline; /* the watchdog waits for this pipe to close */
-	pid_t watchdog;
+	int folder; /* tracefs, with the lock */
+	struct survivor watchdog;
 };
 
 /* Close the probes' events first: the kernel keeps a probe that is in use. */

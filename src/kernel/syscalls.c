@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+#include "base/escape.h"
 #include "base/parse.h"
 
 #define GLOB_SIZE 64
@@ -125,7 +126,20 @@ const struct field *syscall_argument_copy(const struct tracepoint *entry,
 	return NULL;
 }
 
-/* A copy that failed lacks even its NUL, and one that was cut ends in dots. */
+static size_t well_formed_length(struct bytes text)
+{
+	size_t length = 0;
+
+	for (unsigned step;
+	     length < text.size && (step = utf8_length((const char *)text.data + length));)
+		length += step;
+	return length;
+}
+
+/*
+ * A copy that failed lacks even its NUL, and one that was cut ends in dots. The kernel also puts a
+ * dot for each byte that it takes for unprintable, which breaks up many characters of UTF-8.
+ */
 enum text_state syscall_copied_text(const struct field *copy, struct bytes raw, struct bytes *text)
 {
 	*text = field_text(copy, raw);
@@ -133,8 +147,9 @@ enum text_state syscall_copied_text(const struct field *copy, struct bytes raw, 
 		text->size = 0;
 		return TEXT_MISSING;
 	}
-	if (text->size < SHORTEST_CUT || memcmp(text->data + text->size - 3, "...", 3) != 0)
-		return TEXT_SURE;
-	text->size -= 3;
-	return TEXT_CUT;
+	size_t whole = text->size;
+	if (whole >= SHORTEST_CUT && memcmp(text->data + whole - 3, "...", 3) == 0)
+		text->size -= 3;
+	text->size = well_formed_length(*text);
+	return text->size == whole ? TEXT_SURE : TEXT_CUT;
 }

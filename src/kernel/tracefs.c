@@ -175,7 +175,7 @@ static struct error *no_such_tracepoint(const char *system, const char *name)
 	vec_for_each (tracepoint, &all.found)
 		nearest_offer(&nearest, tracepoint->name);
 
-	struct error *error = error_errno(ENOENT, "no tracepoint matches %s", nearest.typed);
+	struct error *error = error_new("no tracepoint matches %s", nearest.typed);
 	if (nearest.best)
 		return error_hint(error, "did you mean %s?", nearest.best);
 	return error_hint(error, "`perch list tracepoint` shows this kernel's tracepoints");

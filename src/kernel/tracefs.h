@@ -31,7 +31,7 @@ void tracepoint_list_deinit(struct tracepoint_list *list);
 /* Appends the tracepoints that match both globs, sorted by name. Finding none is no error. */
 MUST_USE struct error *tracefs_list(const char *system, const char *name,
 				    struct tracepoint_list *list);
-/* The same, but finding none is an error, with ENOENT and the nearest name. */
+/* The same, but finding none is an error, which suggests the nearest name. */
 MUST_USE struct error *tracefs_match(const char *system, const char *name,
 				     struct tracepoint_list *list);
 /* One tracepoint's id. Fails like tracefs_match(). */

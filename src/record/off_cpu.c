@@ -11,8 +11,8 @@
 #include "record/sleepers.h"
 
 #define ROUND_NS (10 * NS_PER_MS)
-/* A waker costs about a tenth of what a stack does. */
-#define WAKERS_PER_STACK 10
+/* A waker costs less than a stack, and cannot be borrowed from a similar wait. */
+#define WAKERS_PER_STACK 2
 
 struct off_cpu {
 	struct extension extension;
@@ -76,6 +76,7 @@ static struct error *add_switches(struct off_cpu *off_cpu, struct plan *plan)
 		       &off_cpu->switches));
 	struct perf_event_attr *attr = &off_cpu->switches->event.attr;
 	attr->context_switch = attr->exclude_kernel = attr->exclude_hv = 1;
+	off_cpu->switches->spec.attr.exclude_kernel = 1; /* by choice, not for want of privileges */
 	attr->sample_type |= PERF_SAMPLE_CPU;
 	return NULL;
 }

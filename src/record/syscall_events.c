@@ -4,9 +4,11 @@
 
 #include "base/clock.h"
 #include "kernel/peek.h"
+#include "kernel/survivor.h"
 #include "kernel/syscalls.h"
 #include "kernel/tracefs.h"
 #include "perfdata/encode.h"
+#include "record/tracepoints.h"
 
 #define ROUND_NS (5 * NS_PER_MS)
 #define TEXT_ID 60000 /* far from the kernel's ids, and from those of markers */
@@ -40,6 +42,7 @@ struct syscall_events {
 	u8 *late; /* for each call, a bit for each argument that is read from the process */
 	struct u64_map spoiled; /* in this round: processes, and addresses, that were used anew */
 	struct buffer pending;
+	struct survivor closer;
 };
 
 static struct syscall_events *events_of(struct extension *extension)
@@ -67,23 +70,6 @@ static struct error *make_filter(const char *calls, struct arena *arena, const c
 	return buffer_check(&text);
 }
 
-static struct error *add_tracepoint(struct plan *plan, const char *system, const char *name,
-				    const char *filter, bool stacks, struct source **source)
-{
-	struct event_spec spec = {
-		.attr.type = PERF_TYPE_TRACEPOINT,
-		.name = arena_printf(&plan->own_events.arena, "%s:%s", system, name),
-		.terms = {.period = 1, .call_graph = stacks ? NULL : "none"},
-		.filter = filter,
-	};
-	u64 id;
-
-	TRY_ALLOC(spec.name);
-	TRY(tracefs_id(system, name, &id));
-	spec.attr.config = id;
-	return plan_add(plan, &spec, source);
-}
-
 static struct error *add_paths(struct syscall_events *events, struct plan *plan, size_t number)
 {
 	const struct tracepoint *entry = syscall_entry(&events->tracing, syscall_name(number));
@@ -104,7 +90,7 @@ static struct error *add_paths(struct syscall_events *events, struct plan *plan,
 	if (!copied)
 		return NULL;
 	events->late[number] = 0;
-	return add_tracepoint(plan, entry->system, entry->name, NULL, false, &source);
+	return plan_add_tracepoint(plan, entry->system, entry->name, "none", &source);
 }
 
 static struct error *add_texts(struct syscall_events *events, struct plan *plan)
@@ -140,8 +126,9 @@ static struct error *prepare(struct extension *extension, struct plan *plan)
 	events->plan = plan;
 	TRY(syscall_check_choice(calls));
 	TRY(make_filter(calls, &plan->own_events.arena, &filter));
-	TRY(add_tracepoint(plan, "raw_syscalls", "sys_enter", filter, true, &events->entries));
-	TRY(add_tracepoint(plan, "raw_syscalls", "sys_exit", filter, false, &events->exits));
+	TRY(plan_add_tracepoint(plan, "raw_syscalls", "sys_enter", NULL, &events->entries));
+	TRY(plan_add_tracepoint(plan, "raw_syscalls", "sys_exit", "none", &events->exits));
+	events->entries->spec.filter = events->exits->spec.filter = filter;
 	/* Any register will do: with it comes whether the caller is a 32-bit program. */
 	events->exits->event.attr.sample_type |= PERF_SAMPLE_REGS_USER;
 	events->exits->event.attr.sample_regs_user = 1;
@@ -275,10 +262,30 @@ static struct error *produce(struct extension *extension, u64 now, bool last,
 	return buffer_check(pending);
 }
 
+/*
+ * Whoever closes a tracepoint's last event waits for every CPU to be done with it. For dozens of
+ * them that takes longer than most traced commands do, so another process is left to be the last.
+ */
+static struct error *finish(struct extension *extension, struct plan *plan)
+{
+	AUTO_VEC number_list kept = {0};
+
+	vec_for_each (source, &plan->sources) {
+		source_enable(*source, false);
+		if ((*source)->fds.count)
+			TRY_ALLOC(vec_push(&kept, (*source)->fds.items[0]));
+	}
+	/* Without it, the end is only slower. */
+	error_destroy(survivor_start(&(struct survivor_plan){"perch-closer", kept},
+				     &events_of(extension)->closer));
+	return NULL;
+}
+
 static void destroy(struct extension *extension)
 {
 	struct syscall_events *events = events_of(extension);
 
+	survivor_release(&events->closer);
 	tracing_deinit(&events->tracing);
 	u64_map_deinit(&events->spoiled);
 	buffer_deinit(&events->pending);
@@ -299,6 +306,7 @@ struct error *syscall_events_create(const struct syscall_events_options *options
 				.prepare = prepare,
 				.produce = produce,
 				.revise = revise,
+				.finish = finish,
 				.destroy = destroy,
 			},
 		.options = *options,
