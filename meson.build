@@ -70,6 +70,8 @@ core = declare_dependency(
 
 perch = executable('perch', tool_sources, dependencies: [core, tool_dependencies], install: true)
 
+meson.add_install_script('tools/install_manual.sh', perch, get_option('mandir'), get_option('datadir'))
+
 foreach folder : ['include', 'tests/unit', 'fuzz', 'bench', 'examples']
   if fs.exists(folder / 'meson.build')
     subdir(folder)

@@ -222,14 +222,17 @@ static struct error *write_in_turn(struct scan *scan, struct worker *worker)
 	return NULL;
 }
 
+static struct error *refill(struct scan *scan, struct worker *worker, bool *taken)
+{
+	worker->feed.items.count = 0;
+	arena_deinit(&worker->feed.arena);
+	return take_batch(scan, worker, taken);
+}
+
 static struct error *go_round(struct scan *scan, struct worker *worker)
 {
-	for (;;) {
-		bool taken;
-
-		worker->feed.items.count = 0;
-		arena_deinit(&worker->feed.arena);
-		TRY(take_batch(scan, worker, &taken));
+	for (bool taken;;) {
+		TRY(refill(scan, worker, &taken));
 		if (!taken)
 			return NULL;
 		TRY(visit_feed(scan->visitor, worker));
@@ -238,38 +241,49 @@ static struct error *go_round(struct scan *scan, struct worker *worker)
 	}
 }
 
-static struct error *work(void *context, size_t index, unsigned number)
+static void worker_init(struct worker *worker, const struct scan *scan, unsigned number)
+{
+	*worker = (struct worker){
+		.resolver = {.analysis = scan->analysis, .callers = scan->visitor->callers},
+		.visit = {scan->visitor->context, number, &worker->resolver},
+	};
+}
+
+static void worker_deinit(struct worker *worker)
+{
+	batch_deinit(&worker->batch);
+	vec_deinit(&worker->feed.items);
+	arena_deinit(&worker->feed.arena);
+	resolver_deinit(&worker->resolver);
+	buffer_deinit(&worker->visit.out);
+}
+
+static struct error *work(void *context, size_t index, unsigned thread)
 {
 	struct scan *scan = context;
-	struct worker worker = {
-		.resolver = {.analysis = scan->analysis, .callers = scan->visitor->callers},
-		.visit = {scan->visitor->context, (unsigned)index, &worker.resolver},
-	};
-	struct error *error = go_round(scan, &worker);
+	struct worker worker;
 
+	worker_init(&worker, scan, (unsigned)index);
+	struct error *error = go_round(scan, &worker);
 	if (error) {
 		scan->failed = true;
 		announce(scan);
 	}
-	batch_deinit(&worker.batch);
-	vec_deinit(&worker.feed.items);
-	arena_deinit(&worker.feed.arena);
-	resolver_deinit(&worker.resolver);
-	buffer_deinit(&worker.visit.out);
+	worker_deinit(&worker);
 	return error;
 }
 
-static struct error *scan_all(struct analysis *analysis, const struct visitor *visitor)
+static struct error *scan_init(struct scan *scan, struct analysis *analysis,
+			       const struct visitor *visitor)
 {
-	const struct analysis_options *options = &analysis->options;
-	unsigned jobs = visitor->in_order ? 1 : options->jobs;
 	struct symbolizer_options naming = {
 		.detail = visitor->detail,
-		.inlines = visitor->inlines && !options->no_inline,
-		.mangled = options->no_demangle,
+		.inlines = visitor->inlines && !analysis->options.no_inline,
+		.mangled = analysis->options.no_demangle,
 		.nameless = visitor->nameless,
 	};
-	struct scan scan = {
+
+	*scan = (struct scan){
 		.analysis = analysis,
 		.visitor = visitor,
 		.wants_all = visitor->record || analysis->stages.count,
@@ -277,10 +291,17 @@ static struct error *scan_all(struct analysis *analysis, const struct visitor *v
 		.writing = PTHREAD_MUTEX_INITIALIZER,
 		.turn_changed = PTHREAD_COND_INITIALIZER,
 	};
+	return symbolizer_create(&naming, &analysis->symbolizer);
+}
 
-	TRY(symbolizer_create(&naming, &analysis->symbolizer));
+static struct error *scan_all(struct analysis *analysis, const struct visitor *visitor)
+{
+	unsigned jobs = visitor->in_order ? 1 : analysis->options.jobs;
+	struct scan scan;
+
+	TRY(scan_init(&scan, analysis, visitor));
 	struct error *error = pool_for(jobs, jobs, work, &scan);
-	note_progress(options->notes, NULL, 0, 0);
+	note_progress(analysis->options.notes, NULL, 0, 0);
 	TRY(error);
 	return visitor->quiet ? NULL : quality_warn(analysis);
 }
@@ -291,4 +312,56 @@ struct error *analysis_scan(struct analysis *analysis, const struct visitor *vis
 		return scan_all(analysis, visitor);
 	LOCK_SCOPE(visitor->guard);
 	return scan_all(analysis, visitor);
+}
+
+struct stepper {
+	struct visitor visitor;
+	struct scan scan;
+	struct worker worker;
+	size_t next; /* item */
+	bool ended;
+};
+
+struct error *stepper_create(struct analysis *analysis, const struct visitor *visitor,
+			     struct stepper **result)
+{
+	AUTO_FREE struct stepper *stepper = calloc(1, sizeof *stepper);
+
+	TRY_ALLOC(stepper);
+	stepper->visitor = *visitor;
+	TRY(scan_init(&stepper->scan, analysis, &stepper->visitor));
+	worker_init(&stepper->worker, &stepper->scan, 0);
+	*result = TAKE(stepper);
+	return NULL;
+}
+
+void stepper_destroy(struct stepper *stepper)
+{
+	worker_deinit(&stepper->worker);
+	free(stepper);
+}
+
+struct error *stepper_next(struct stepper *stepper, struct hit *hit)
+{
+	struct worker *worker = &stepper->worker;
+
+	for (hit->item = NULL; !stepper->ended && (!hit->item || hit->hidden);) {
+		bool taken;
+
+		hit->item = NULL;
+		if (stepper->next < worker->feed.items.count) {
+			const struct item *item = &worker->feed.items.items[stepper->next++];
+
+			if (item->is_sample && !item->dropped)
+				TRY(resolver_resolve(&worker->resolver, item, hit));
+			continue;
+		}
+		stepper->next = 0;
+		stepper->ended = true; /* unless there is more */
+		TRY(refill(&stepper->scan, worker, &taken));
+		if (!taken)
+			return quality_warn(stepper->scan.analysis);
+		stepper->ended = false;
+	}
+	return NULL;
 }

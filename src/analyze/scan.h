@@ -47,3 +47,14 @@ struct visitor {
 
 /* Can be done once for each analysis. */
 MUST_USE struct error *analysis_scan(struct analysis *analysis, const struct visitor *visitor);
+
+/* The same pass for a caller that asks for one sample at a time. No callback is used. */
+struct stepper;
+
+MUST_USE struct error *stepper_create(struct analysis *analysis, const struct visitor *visitor,
+				      struct stepper **stepper);
+void stepper_destroy(struct stepper *stepper);
+DEFINE_DESTROY(stepper)
+
+/* `hit->item` is NULL at the end. */
+MUST_USE struct error *stepper_next(struct stepper *stepper, struct hit *hit);

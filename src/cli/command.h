@@ -100,15 +100,23 @@ struct command {
 		&id##_command;                                                                     \
 	static const struct command id##_command
 
+typedef VEC(const struct command *) command_list;
+
+/* In the order of their names. */
+MUST_USE struct error *commands_list(command_list *commands);
+/* What follows `word` in the command's name: "" or " latency". NULL if it starts otherwise. */
+const char *command_after_word(const struct command *command, const char *word);
+
 /* Fills `call->settings` and the words from `arguments`, which it reorders. */
 MUST_USE struct error *options_parse(const struct command *command, char **arguments,
 				     struct invocation *call, bool *wants_help);
 void options_release(const struct command *command, void *settings);
 
+/* "-o, --output FILE" */
+void option_spell(struct buffer *out, const struct option *option);
 void help_for_command(struct buffer *out, const struct command *command);
 /* Lists the commands whose names start with `prefix`. */
-void help_overview(struct buffer *out, const struct command *const *commands, size_t count,
-		   const char *prefix);
+void help_overview(struct buffer *out, const command_list *commands, const char *prefix);
 
 #define for_each_option(group, option, command)                                             \
 	for (const struct option_group *group = (command)->groups; group && group->options; \

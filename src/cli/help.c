@@ -25,19 +25,23 @@ static void add_wrapped(struct buffer *out, const char *text, size_t column, siz
 	buffer_add_char(out, '\n');
 }
 
-static void add_option(struct buffer *out, const struct option *option)
+void option_spell(struct buffer *out, const struct option *option)
 {
-	size_t start = out->size;
-
 	if (option->letter)
-		buffer_printf(out, "  -%c%s", option->letter, option->name ? ", " : "");
-	else
-		buffer_fill(out, ' ', 6);
+		buffer_printf(out, "-%c%s", option->letter, option->name ? ", " : "");
 	if (option->name)
 		buffer_printf(out, "--%s", option->name);
 	if (option->value)
 		buffer_printf(out, "%s%s", starts_with(option->value, "[=") ? "" : " ",
 			      option->value);
+}
+
+static void add_option(struct buffer *out, const struct option *option)
+{
+	size_t start = out->size;
+
+	buffer_fill(out, ' ', option->letter ? 2 : 6);
+	option_spell(out, option);
 	if (out->size - start + 2 > HELP_COLUMN) {
 		buffer_add_char(out, '\n');
 		start = out->size;
@@ -67,13 +71,12 @@ void help_for_command(struct buffer *out, const struct command *command)
 	}
 }
 
-void help_overview(struct buffer *out, const struct command *const *commands, size_t count,
-		   const char *prefix)
+void help_overview(struct buffer *out, const command_list *commands, const char *prefix)
 {
 	buffer_add_text(out, "Usage: perch COMMAND [OPTIONS]\n\nCommands:\n");
-	for (size_t i = 0; i < count; i++)
-		if (starts_with(commands[i]->name, prefix))
-			buffer_printf(out, "  %-17s %s\n", commands[i]->name, commands[i]->summary);
+	vec_for_each (command, commands)
+		if (starts_with((*command)->name, prefix))
+			buffer_printf(out, "  %-17s %s\n", (*command)->name, (*command)->summary);
 	buffer_add_text(out, "\nExamples:\n"
 			     "  perch record -- ./server --port 8080\n"
 			     "  perch report\n"

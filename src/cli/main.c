@@ -5,30 +5,11 @@
 
 #define EXIT_USAGE 129 /* as in perf */
 
-/* The linker provides the bounds of the section that COMMAND() fills. */
-extern const struct command *const first_command[] __asm__("__start_commands");
-extern const struct command *const end_of_commands[] __asm__("__stop_commands");
-
-static size_t command_count(void)
-{
-	return (size_t)(end_of_commands - first_command);
-}
-
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp((*(const struct command *const *)a)->name,
-		      (*(const struct command *const *)b)->name);
-}
-
-static struct error *print_overview(const char *prefix)
+static struct error *print_overview(const command_list *commands, const char *prefix)
 {
 	AUTO(buffer_deinit) struct buffer out = {0};
-	AUTO_FREE const struct command **sorted = calloc(command_count(), sizeof *sorted);
 
-	TRY_ALLOC(sorted);
-	memcpy(sorted, first_command, command_count() * sizeof *sorted);
-	qsort(sorted, command_count(), sizeof *sorted, compare_names);
-	help_overview(&out, sorted, command_count(), prefix);
+	help_overview(&out, commands, prefix);
 	return buffer_flush(&out, STDOUT_FILENO);
 }
 
@@ -40,32 +21,22 @@ static struct error *print_help(const struct command *command)
 	return buffer_flush(&out, STDOUT_FILENO);
 }
 
-/* What follows `word` in a command's name: "" or " latency". NULL if it starts otherwise. */
-static const char *after_word(const char *name, const char *word)
-{
-	size_t length = strlen(word);
-
-	if (!starts_with(name, word) || (name[length] && name[length] != ' '))
-		return NULL;
-	return name + length;
-}
-
 /* Takes the longest name that `*words` start with. `family` says that subcommands exist. */
-static const struct command *take_command(char ***words, bool *family)
+static const struct command *take_command(const command_list *commands, char ***words, bool *family)
 {
 	const struct command *found = NULL;
 	const char *first = (*words)[0], *second = (*words)[1];
 
-	for (size_t i = 0; i < command_count(); i++) {
-		const char *rest = after_word(first_command[i]->name, first);
+	vec_for_each (command, commands) {
+		const char *rest = command_after_word(*command, first);
 
 		if (!rest)
 			continue;
 		if (!*rest) {
-			found = first_command[i];
+			found = *command;
 		} else if (second && same_text(rest + 1, second)) {
 			*words += 2;
-			return first_command[i];
+			return *command;
 		} else {
 			*family = true;
 		}
@@ -74,13 +45,13 @@ static const struct command *take_command(char ***words, bool *family)
 	return found;
 }
 
-static struct error *unknown_command(const char *word)
+static struct error *unknown_command(const command_list *commands, const char *word)
 {
 	struct error *error = error_new("'%s' is not a perch command", word);
 	struct nearest nearest = {.typed = word};
 
-	for (size_t i = 0; i < command_count(); i++)
-		nearest_offer(&nearest, first_command[i]->name);
+	vec_for_each (command, commands)
+		nearest_offer(&nearest, (*command)->name);
 	return nearest.best ? error_hint(error, "did you mean '%s'?", nearest.best)
 			    : error_hint(error, "'perch --help' lists the commands");
 }
@@ -115,20 +86,22 @@ static bool asks_for_help(const char *word)
 static struct error *dispatch(char **words, struct invocation *call)
 {
 	bool wants_help = words[0] && asks_for_help(words[0]), family = false;
+	AUTO_VEC command_list commands = {0};
 
+	TRY(commands_list(&commands));
 	words += wants_help;
 	if (!words[0])
-		return print_overview("");
+		return print_overview(&commands, "");
 	if (same_text(words[0], "--version") || same_text(words[0], "-v"))
 		words[0] = (char *)"version";
 
-	const struct command *command = take_command(&words, &family);
+	const struct command *command = take_command(&commands, &words, &family);
 	if (command)
 		return wants_help ? print_help(command) : run_command(command, words, call);
 	if (!family)
-		return unknown_command(words[0]);
+		return unknown_command(&commands, words[0]);
 	if (!words[1] || asks_for_help(words[1]))
-		return print_overview(words[0]);
+		return print_overview(&commands, words[0]);
 	return error_hint(error_new("'%s %s' is not a perch command", words[0], words[1]),
 			  "'perch %s --help' lists its subcommands", words[0]);
 }
