@@ -24,27 +24,18 @@ void perch_error_free(struct perch_error *error)
 	error_destroy((struct error *)error);
 }
 
-struct error *error_renumber(struct error *error, int number)
-{
-	struct error *renumbered = error_errno(number, "%s", error_message(error));
-
-	if (error_hint_text(error))
-		error_set_hint(renumbered, "%s", error_hint_text(error));
-	error_destroy(error);
-	return renumbered;
-}
-
 struct error *options_import(const void *theirs, void *ours, size_t our_size)
 {
 	size_t size = theirs ? *(const size_t *)theirs : 0;
 
 	if (size < sizeof size || size > LARGEST_OPTIONS)
-		return error_hint(error_errno(EINVAL, "the options do not give their size"),
+		return error_hint(error_with_code(EINVAL, "the options do not give their size"),
 				  "set their field `size` to the size of the struct");
 	for (size_t i = our_size; i < size; i++)
 		if (((const u8 *)theirs)[i])
-			return error_hint(error_errno(E2BIG, "the options set an unknown field"),
-					  "the program needs a newer libperch than " PERCH_VERSION);
+			return error_hint(
+				error_with_code(E2BIG, "the options set an unknown field"),
+				"the program needs a newer libperch than " PERCH_VERSION);
 	memset(ours, 0, our_size);
 	memcpy(ours, theirs, MIN(size, our_size));
 	return NULL;

@@ -16,8 +16,8 @@ MUST_USE static inline struct error *error_import(struct perch_error *error)
 	return (struct error *)error;
 }
 
-/* The same error with another errno value, for a function that promises certain ones. */
-MUST_USE struct error *error_renumber(struct error *error, int number);
+/* For a fault that libperch promises an errno value for, and whose message says it all. */
+#define error_with_code(number, ...) error_coded(error_new(__VA_ARGS__), number)
 
 /*
  * Copies a caller's options, which begin with their size as a size_t, into our version of the

@@ -1,6 +1,7 @@
 #include "count/bank.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 
 #include "kernel/proc.h"
 
@@ -20,6 +21,9 @@ struct error *counter_plan_init(struct counter_plan *plan, struct event_list *ev
 		access->attr.inherit =
 			spec->terms.inherit ? spec->terms.inherit == TERM_ON : !options.no_inherit;
 		access->attr.disabled = access->attr.enable_on_exec = options.on_exec;
+		/* A group starts once it is whole: a member that joins later may lie idle. */
+		if (spec->leader != i)
+			plan->access[spec->leader].attr.disabled = 1;
 	}
 	return NULL;
 }
@@ -103,6 +107,14 @@ static struct error *open_row(struct bank *bank, struct event_target site, int *
 			TRY(open_counter(bank->plan, event, site, group_fd, &row[i]));
 		if (group_fd < 0)
 			group_fd = row[i];
+	}
+	for (size_t i = 0; i < bank->event_count; i++) {
+		const struct perf_event_attr *attr =
+			&bank->plan->access[bank->first_event + i].attr;
+
+		if (row[i] >= 0 && attr->disabled && !attr->enable_on_exec &&
+		    ioctl(row[i], PERF_EVENT_IOC_ENABLE, 0) != 0)
+			return error_errno(errno, "cannot start a group of counters");
 	}
 	return NULL;
 }
@@ -207,4 +219,10 @@ void bank_restart(struct bank *bank)
 {
 	for (size_t i = 0; i < bank->latest.count; i++)
 		bank->origin.items[i] = bank->latest.items[i];
+}
+
+void bank_start(struct bank *bank)
+{
+	bank_read(bank);
+	bank_restart(bank);
 }

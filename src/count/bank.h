@@ -1,8 +1,9 @@
 /*
  * Open counters: a row of descriptors, one for each event, at each of a target's sites.
  *
- * Counters run from the moment that they are opened, and a measurement is the difference of two
- * readings. Nothing is enabled later, since the kernel then gets a cgroup's times wrong.
+ * Counters run from the moment that they are opened until they are closed, and a measurement is the
+ * difference of two readings. That cancels the error which the kernel makes in a cgroup's times
+ * when it enables a counter.
  */
 #pragma once
 
@@ -57,6 +58,8 @@ MUST_USE struct error *bank_add_process(struct bank *bank, i32 pid, const number
 void bank_read(struct bank *bank);
 /* Makes the last reading the origin of the next measurement. */
 void bank_restart(struct bank *bank);
+/* Both of those: a measurement begins now. */
+void bank_start(struct bank *bank);
 /* Closes the descriptors, and keeps the readings. */
 void bank_close(struct bank *bank);
 

@@ -60,7 +60,7 @@ struct error *cgroup_open(const struct cgroup_mount *mount, const char *name, in
 	char path[PATH_MAX];
 
 	if (!full_path(mount, name, path))
-		return error_errno(ENOENT, "'%s' is not the name of a cgroup", name);
+		return error_coded(error_new("'%s' is not the name of a cgroup", name), ENOENT);
 	*fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (*fd >= 0)
 		return NULL;
@@ -126,8 +126,7 @@ static struct error *add_children(int root_fd, const char *parent, struct cgroup
 	size_t first = list->entries.count;
 	struct stat status;
 
-	/* Most cgroups are leaves. The link count tells, and spares a pass over their many files.
-	 */
+	/* Most are leaves. The link count tells, and spares a pass over their many files. */
 	if (fstatat(root_fd, path, &status, 0) != 0 || status.st_nlink == 2)
 		return NULL;
 	AUTO_CLOSE int fd = openat(root_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -141,8 +140,9 @@ static struct error *add_children(int root_fd, const char *parent, struct cgroup
 		if (child->d_type == DT_DIR && !same_text(child->d_name, ".") &&
 		    !same_text(child->d_name, ".."))
 			TRY(add_entry(list, parent, child->d_name, child->d_ino));
-	qsort(list->entries.items + first, list->entries.count - first, sizeof *list->entries.items,
-	      compare_names);
+	if (list->entries.count > first)
+		qsort(list->entries.items + first, list->entries.count - first,
+		      sizeof *list->entries.items, compare_names);
 	return NULL;
 }
 
@@ -150,7 +150,7 @@ struct error *cgroup_list_all(const struct cgroup_mount *mount, struct cgroup_li
 {
 	size_t next = list->entries.count;
 	AUTO_CLOSE int root_fd = -1;
-	u64 id;
+	u64 id = 0;
 
 	TRY(cgroup_open(mount, "/", &root_fd));
 	TRY(cgroup_id(root_fd, &id));
@@ -188,7 +188,7 @@ static struct error *match_name(struct search *search, const char *name)
 {
 	AUTO_CLOSE int fd = -1;
 	AUTO_DESTROY(error) struct error *error = cgroup_open(search->mount, name, &fd);
-	u64 id;
+	u64 id = 0;
 
 	if (error)
 		return error_number(error) == ENOENT ? NULL : TAKE(error);
@@ -197,43 +197,55 @@ static struct error *match_name(struct search *search, const char *name)
 	return add_match(search, *name ? name : "/", id);
 }
 
-/* With NULL for `expression`, the pattern is a glob. */
-static struct error *match_all(struct search *search, const char *pattern,
-			       const regex_t *expression)
+/* Goes down level by level, so that it lists only the cgroups that can lead to a match. */
+static struct error *match_glob(struct search *search, int root_fd, const char *parent,
+				const char *pattern)
 {
+	AUTO(cgroup_list_deinit) struct cgroup_list children = {0};
+	size_t length = strcspn(pattern, "/");
+	const char *level = arena_text(&children.arena, pattern, length);
+	const char *deeper = pattern + length + strspn(pattern + length, "/");
+
+	TRY_ALLOC(level);
+	TRY(add_children(root_fd, parent, &children));
+	vec_for_each (child, &children.entries)
+		if (fnmatch(level, path_base(child->name), 0) == 0)
+			TRY(*deeper ? match_glob(search, root_fd, child->name, deeper)
+				    : add_match(search, child->name, child->id));
+	return NULL;
+}
+
+static struct error *match_expression(struct search *search, const char *pattern)
+{
+	regex_t compiled;
+	regmatch_t match;
+	char reason[128];
+
 	if (!search->all.entries.count)
 		TRY(cgroup_list_all(search->mount, &search->all));
-	vec_for_each (entry, &search->all.entries) {
-		regmatch_t match;
-
-		if (expression ? regexec(expression, entry->name, 1, &match, 0) == 0 && !match.rm_so
-			       : fnmatch(pattern, entry->name, FNM_PATHNAME) == 0)
-			TRY(add_match(search, entry->name, entry->id));
+	int status = regcomp(&compiled, pattern, REG_EXTENDED);
+	if (status != 0) {
+		regerror(status, &compiled, reason, sizeof reason);
+		return error_new("the cgroup pattern '%s' is malformed: %s", pattern, reason);
 	}
+	AUTO(regfree) regex_t expression = compiled;
+	vec_for_each (entry, &search->all.entries)
+		if (regexec(&expression, entry->name, 1, &match, 0) == 0 && match.rm_so == 0)
+			TRY(add_match(search, entry->name, entry->id));
 	return NULL;
 }
 
 static struct error *match_pattern(struct search *search, const char *pattern)
 {
-	bool is_expression =
-		strpbrk(pattern, "^$(|+{") || strstr(pattern, ".*") || strstr(pattern, ".?");
-	regex_t expression;
-	char reason[128];
+	const char *relative = relative_name(search->mount, pattern);
+	AUTO_CLOSE int root_fd = -1;
 
-	if (!is_expression && !strpbrk(pattern, "*?["))
+	if (strpbrk(pattern, "^$(|+{") || strstr(pattern, ".*") || strstr(pattern, ".?"))
+		return match_expression(search, relative);
+	if (!strpbrk(pattern, "*?["))
 		return match_name(search, pattern);
-	pattern = relative_name(search->mount, pattern);
-	if (!is_expression)
-		return match_all(search, pattern, NULL);
-
-	int status = regcomp(&expression, pattern, REG_EXTENDED);
-	if (status != 0) {
-		regerror(status, &expression, reason, sizeof reason);
-		return error_new("the cgroup pattern '%s' is malformed: %s", pattern, reason);
-	}
-	struct error *error = match_all(search, pattern, &expression);
-	regfree(&expression);
-	return error;
+	TRY(cgroup_open(search->mount, "/", &root_fd));
+	return match_glob(search, root_fd, "/", relative);
 }
 
 struct error *cgroup_list_matching(const struct cgroup_mount *mount, const char *patterns,

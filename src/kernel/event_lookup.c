@@ -108,12 +108,24 @@ static struct error *add_from_sysfs(struct event_list *list, const struct event_
 	return add_on_pmus(list, words, &pmus, terms);
 }
 
+/* For a name that libpfm4 knows only in part, such as an event with a misspelt unit mask. */
+static struct error *suggest_vendor_event(struct error *error, const char *typed)
+{
+	AUTO(event_names_deinit) struct event_names names = {0};
+
+	error_destroy(vendor_events_list(&names));
+	const char *nearest = event_names_nearest(&names, typed);
+	return nearest ? error_hint(error, "did you mean '%s'?", nearest) : error;
+}
+
 static struct error *add_vendor(struct event_list *list, const struct event_words *words,
 				bool *found)
 {
 	struct perf_event_attr attr = {0};
+	struct error *error = vendor_event_find(words->name, &attr, found);
 
-	TRY(vendor_event_find(words->name, &attr, found));
+	if (error)
+		return suggest_vendor_event(error, words->name);
 	if (*found) {
 		struct event_spec *spec = event_list_add(list, words->whole, 0, 0);
 

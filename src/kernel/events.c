@@ -186,12 +186,13 @@ static struct error *parse_group(struct parser *parser)
 	do {
 		struct event_words words;
 
+		if (take_character(parser, '{'))
+			return error_new("a group cannot hold another group");
 		TRY(take_words(parser, &words));
 		TRY_ALLOC(vec_push(&members, words));
 	} while (take_character(parser, ','));
 	if (!take_character(parser, '}'))
-		return error_new("%s", *parser->at ? "a group cannot hold another group"
-						   : "a group lacks its closing brace");
+		return error_new("a group lacks its closing brace");
 	if (take_character(parser, ':'))
 		TRY_ALLOC(modifiers = take_text(parser, strcspn(parser->at, ",")));
 	TRY(modifiers_check(modifiers));

@@ -103,13 +103,13 @@ static struct error *advise_on_denial(struct error *error, const struct perf_eve
 		what = "recording tracepoints";
 		needed = -1;
 	}
+	/* Debian's levels above 2 let no capability but CAP_SYS_ADMIN through. */
 	if (geteuid() != 0 && paranoid_level(&level) && level > needed)
-		return error_hint(
-			error,
-			"kernel.perf_event_paranoid is %" PRId64
-			", which forbids %s: run as root or with CAP_PERFMON, or lower it "
-			"with 'sysctl kernel.perf_event_paranoid=%d'",
-			level, what, needed);
+		return error_hint(error,
+				  "kernel.perf_event_paranoid is %" PRId64
+				  ", which forbids %s: run as root or with %s, or lower it with "
+				  "'sysctl kernel.perf_event_paranoid=%d'",
+				  level, what, level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON", needed);
 	if (geteuid() != 0 && target.tid > 0)
 		return error_hint(error,
 				  "task %d belongs to another user or is set-uid: run as its "
@@ -156,7 +156,7 @@ static struct error *explain(int refusal, const struct event_spec *spec,
 	if (refusal == ESRCH)
 		return error_errno(ESRCH, "cannot watch task %d", target.tid);
 	if (refusal == ENOENT && cgroup_was_removed(target))
-		return error_errno(ESRCH, "cannot watch a cgroup that was removed");
+		return error_coded(error_new("the cgroup was removed"), ESRCH);
 
 	struct error *error = error_errno(refusal, "the kernel refuses the event %s", spec->name);
 	switch (refusal) {

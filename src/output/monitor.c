@@ -1,6 +1,7 @@
 #include "output/monitor.h"
 
 #include "base/escape.h"
+#include "output/decimals.h"
 
 #define JSON_VERSION 1
 
@@ -22,11 +23,9 @@ static const struct metric {
 			  "total is an estimate."},
 };
 
-static void add_seconds(struct buffer *out, u64 ns)
+static void add_exact_seconds(struct buffer *out, u64 ns)
 {
-	buffer_add_decimal(out, ns / NS_PER_SECOND, 0, ' ');
-	buffer_add_char(out, '.');
-	buffer_add_decimal(out, ns % NS_PER_SECOND, 9, '0');
+	add_fixed_point(out, ns, NS_PER_SECOND, 9, 0);
 }
 
 static void add_description(struct buffer *out, struct metric metric)
@@ -64,7 +63,7 @@ static void add_total(struct buffer *out, enum family family, const struct buffe
 	if (family == FAMILY_EVENTS)
 		buffer_add_decimal(out, total->scaled, 0, ' ');
 	else if (family == FAMILY_SECONDS)
-		add_seconds(out, total->scaled);
+		add_exact_seconds(out, total->scaled);
 	else if (total->running_share == 1) /* as it nearly always is, and printf is slow */
 		buffer_add_char(out, '1');
 	else
@@ -99,7 +98,7 @@ static void add_counted_times(struct buffer *out, const struct monitor_round *ro
 		buffer_add_text(out, name);
 		add_label(out, "{cgroup", round->cgroups[i].name);
 		buffer_add_text(out, "} ");
-		add_seconds(out, round->cgroups[i].counted_ns);
+		add_exact_seconds(out, round->cgroups[i].counted_ns);
 		buffer_add_char(out, '\n');
 	}
 }
@@ -164,9 +163,9 @@ void monitor_print_json(struct buffer *out, const struct monitor_round *round)
 		buffer_add_text(out, ",\"cgroup\":");
 		escape_json(out, target->cgroup);
 		buffer_add_text(out, ",\"start\":");
-		add_seconds(out, (u64)target->start_ns);
+		add_exact_seconds(out, (u64)target->start_ns);
 		buffer_add_text(out, ",\"duration\":");
-		add_seconds(out, (u64)target->duration_ns);
+		add_exact_seconds(out, (u64)target->duration_ns);
 		buffer_add_text(out, target->error ? ",\"removed\":true" : ",\"removed\":false");
 		buffer_add_text(out, ",\"values\":[");
 		for (size_t j = 0; (value = monitor_value(counts, i, j)); j++) {

@@ -5,8 +5,10 @@
 #include <math.h>
 
 #include "base/escape.h"
+#include "output/decimals.h"
 
 #define INTERVALS_PER_HEADING 25
+#define TIME_WIDTH 16
 #define VALUE_WIDTH 18
 #define EVENT_WIDTH 32
 #define EVENT_WIDTH_BEFORE_CGROUP 25
@@ -34,10 +36,9 @@ static const char *missing_value(const struct stat_row *row)
 	return row->state == PERCH_NOT_COUNTED ? "<not counted>" : "<not supported>";
 }
 
-static void add_seconds(struct buffer *out, u64 ns, int width)
+static void add_time(struct buffer *out, const struct stat_table *table, unsigned width)
 {
-	buffer_printf(out, "%*" PRIu64 ".%09" PRIu64, width, ns / NS_PER_SECOND,
-		      ns % NS_PER_SECOND);
+	add_fixed_point(out, table->time_ns, NS_PER_SECOND, 9, width);
 }
 
 static void pad_to(struct buffer *out, size_t start, size_t width)
@@ -169,7 +170,7 @@ static void print_for_people(struct buffer *out, struct stat_printer *printer,
 	add_heading(out, printer, table);
 	vec_for_each (row, &table->rows) {
 		if (table->kind == TABLE_INTERVAL) {
-			add_seconds(out, table->time_ns, 6);
+			add_time(out, table, TIME_WIDTH);
 			buffer_add_char(out, ' ');
 		}
 		add_row_for_people(out, row, unit_width, printer->group_digits);
@@ -223,10 +224,10 @@ static void add_separated_row(struct buffer *out, const struct stat_printer *pri
 	const char *comma = printer->separator;
 
 	if (table->kind == TABLE_INTERVAL) {
-		add_seconds(out, table->time_ns, 6);
+		add_time(out, table, TIME_WIDTH);
 		buffer_add_text(out, comma);
 	} else if (table->kind == TABLE_SUMMARY && !printer->unmarked_summary) {
-		buffer_printf(out, "%16s%s", "summary", comma);
+		buffer_printf(out, "%*s%s", TIME_WIDTH, "summary", comma);
 	}
 	if (row->grouping)
 		add_foreign_field(out, row->label, comma);
@@ -272,7 +273,7 @@ static void add_json_row(struct buffer *out, const struct stat_table *table,
 	buffer_add_char(out, '{');
 	if (table->kind == TABLE_INTERVAL) {
 		buffer_add_text(out, "\"interval\" : ");
-		add_seconds(out, table->time_ns, 0);
+		add_time(out, table, 0);
 		buffer_add_text(out, ", ");
 	}
 	if (row->grouping)

@@ -8,14 +8,15 @@
 struct error *library_parse_events(const char *text, struct event_list *events)
 {
 	if (!text || !*text)
-		return error_errno(EINVAL, "there is no event to count");
+		return error_with_code(EINVAL, "there is no event to count");
 
 	struct error *error = event_list_parse(events, text, NULL);
 	if (error)
-		return error_number(error) == ENOMEM ? error : error_renumber(error, EINVAL);
+		return error_number(error) == ENOMEM ? error : error_coded(error, EINVAL);
 	vec_for_each (spec, &events->specs)
 		if (spec->tool)
-			return error_errno(EINVAL, "only 'perch stat' can count %s", spec->name);
+			return error_with_code(EINVAL, "only 'perch stat' can count %s",
+					       spec->name);
 	return NULL;
 }
 

@@ -87,28 +87,38 @@ static void counted_cgroup_deinit(struct counted_cgroup *cgroup)
 	free(cgroup->name);
 }
 
-static struct error *add_cgroup(struct perch_counters *counters, const char *name)
+static struct error *open_cgroup(struct perch_counters *counters, const char *name,
+				 struct counted_cgroup *cgroup)
 {
-	AUTO(counted_cgroup_deinit) struct counted_cgroup cgroup = {.bank = empty_bank(counters)};
 	AUTO_CLOSE int fd = -1;
 
+	TRY_ALLOC(cgroup->name = strdup(name));
+	TRY(cgroup_open(&counters->mount, name, &fd));
+	TRY(cgroup_id(fd, &cgroup->id));
+	TRY(error_wrap(bank_add_cpus(&cgroup->bank, TARGET_CGROUP(fd, -1), &counters->cpus),
+		       "cgroup %s", name));
+	bank_start(&cgroup->bank);
+	cgroup->start = moment_now();
+	return NULL;
+}
+
+static struct error *add_cgroup(struct perch_counters *counters, const char *name)
+{
 	if (!name)
-		return error_errno(EINVAL, "a cgroup's name is NULL");
+		return error_with_code(EINVAL, "a cgroup's name is NULL");
 	if (find_cgroup(counters, name))
-		return error_errno(EEXIST, "cannot count the cgroup %s twice", name);
+		return error_with_code(EEXIST, "cannot count the cgroup %s twice", name);
 	if (!counters->mount.version)
 		TRY(cgroup_mount_find(NULL, &counters->mount));
-	TRY(cgroup_open(&counters->mount, name, &fd));
-	TRY(cgroup_id(fd, &cgroup.id));
-	TRY(error_wrap(bank_add_cpus(&cgroup.bank, TARGET_CGROUP(fd, -1), &counters->cpus),
-		       "cgroup %s", name));
-	bank_read(&cgroup.bank);
-	bank_restart(&cgroup.bank);
-	cgroup.start = moment_now();
-	cgroup.name_hash = hash_text(name);
-	TRY_ALLOC((cgroup.name = strdup(name)) && vec_push(&counters->cgroups, cgroup));
-	cgroup = (struct counted_cgroup){0};
-	return NULL;
+	TRY_ALLOC(vec_reserve(&counters->cgroups, 1));
+
+	struct counted_cgroup cgroup = {.name_hash = hash_text(name), .bank = empty_bank(counters)};
+	struct error *error = open_cgroup(counters, name, &cgroup);
+	if (error)
+		counted_cgroup_deinit(&cgroup);
+	else
+		counters->cgroups.items[counters->cgroups.count++] = cgroup;
+	return error;
 }
 
 struct perch_error *perch_counters_add_cgroup(struct perch_counters *counters, const char *cgroup)
@@ -124,8 +134,8 @@ struct perch_error *perch_counters_remove_cgroup(struct perch_counters *counters
 	struct counted_cgroup *found = cgroup ? find_cgroup(counters, cgroup) : NULL;
 
 	if (!found)
-		return error_export(
-			error_errno(ENOENT, "the cgroup %s is not being counted", cgroup ?: ""));
+		return error_export(error_with_code(ENOENT, "the cgroup %s is not being counted",
+						    cgroup ?: ""));
 	counted_cgroup_deinit(found);
 	counters->cgroups.count--;
 	memmove(found, found + 1,
@@ -147,15 +157,14 @@ static struct error *add_process(struct perch_counters *counters, pid_t pid)
 	struct counted_process process = {lifetime_of(pid, true), empty_bank(counters)};
 
 	if (find_process(counters, pid))
-		return error_errno(EEXIST, "cannot count process %d twice", pid);
+		return error_with_code(EEXIST, "cannot count process %d twice", pid);
 	TRY_ALLOC(vec_reserve(&counters->processes, 1));
 	struct error *error = bank_add_process(&process.bank, pid, separate_cpus(counters));
 	if (error) {
 		bank_deinit(&process.bank);
 		return error;
 	}
-	bank_read(&process.bank);
-	bank_restart(&process.bank);
+	bank_start(&process.bank);
 	if (!counters->processes_start.monotonic_ns)
 		counters->processes_start = moment_now();
 	counters->processes.items[counters->processes.count++] = process;
@@ -195,7 +204,8 @@ struct perch_error *perch_counters_remove_pid(struct perch_counters *counters, p
 	struct counted_process *found = find_process(counters, pid);
 
 	if (!found)
-		return error_export(error_errno(ENOENT, "process %d is not being counted", pid));
+		return error_export(
+			error_with_code(ENOENT, "process %d is not being counted", pid));
 	bank_read(&found->bank);
 	sum_process(counters, &found->bank, counters->retired);
 	bank_deinit(&found->bank);
@@ -224,7 +234,7 @@ static struct error *read_processes(struct perch_counters *counters, struct perc
 
 		if (lifetime_is_over(&process->lifetime))
 			ended = ended ? error_wrap(ended, "process %d has ended", pid)
-				      : error_errno(ESRCH, "process %d has ended", pid);
+				      : error_with_code(ESRCH, "process %d has ended", pid);
 		bank_read(&process->bank);
 		sum_process(counters, &process->bank, counters->estimates);
 	}
@@ -266,8 +276,8 @@ static struct error *read_cgroup(struct perch_counters *counters, struct counted
 	struct perch_target target = describe_target(
 		cgroup->name, cgroup->start, removed ? cgroup->removed_ns : now.monotonic_ns);
 	if (removed)
-		target.error =
-			error_export(error_errno(ESRCH, "the cgroup %s was removed", cgroup->name));
+		target.error = error_export(
+			error_with_code(ESRCH, "the cgroup %s was removed", cgroup->name));
 	if (counters->flags & PERCH_COUNT_DELTAS) {
 		bank_restart(bank);
 		cgroup->start = now;
@@ -309,9 +319,9 @@ static struct error *set_up(struct perch_counters *counters,
 
 	TRY(options_import(given, &options, sizeof options));
 	if (options.flags & ~KNOWN_FLAGS)
-		return error_errno(EINVAL, "the options have an unknown flag");
+		return error_with_code(EINVAL, "the options have an unknown flag");
 	if ((options.pid_count && !options.pids) || (options.cgroup_count && !options.cgroups))
-		return error_errno(EINVAL, "the options count targets that they do not list");
+		return error_with_code(EINVAL, "the options count targets that they do not list");
 	counters->flags = options.flags;
 	TRY(library_parse_events(options.events, &counters->events));
 	TRY(counter_plan_init(&counters->plan, &counters->events, (struct plan_options){0}));

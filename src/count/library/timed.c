@@ -53,9 +53,9 @@ static struct error *start(const struct perch_count_options *given, i64 duration
 
 	TRY(options_import(given, &options, sizeof options));
 	if (duration_ns < 0)
-		return error_errno(EINVAL, "the duration is negative");
+		return error_with_code(EINVAL, "the duration is negative");
 	if (!options.pid_count && !options.cgroup_count)
-		return error_errno(EINVAL, "there is no process or cgroup to count");
+		return error_with_code(EINVAL, "there is no process or cgroup to count");
 
 	AUTO_DESTROY(perch_count) struct perch_count *created = calloc(1, sizeof *created);
 	TRY_ALLOC(created);
@@ -89,7 +89,7 @@ struct perch_error *perch_count_wait(struct perch_count *count, int64_t timeout_
 	*counts = NULL;
 	if (!wait_readable(count->over_fd,
 			   timeout_ns < 0 ? NEVER : monotonic_ns() + (u64)timeout_ns))
-		return error_export(error_errno(ETIMEDOUT, "the count is not over yet"));
+		return error_export(error_with_code(ETIMEDOUT, "the count is not over yet"));
 
 	LOCK_SCOPE(&count->lock);
 	*counts = count->counts;

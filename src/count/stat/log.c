@@ -142,9 +142,9 @@ struct error *stat_log_read(const char *text, size_t size, const struct notes *n
 			TRY(error_wrap(take_line(&log, line, number), "line %zu", number));
 	}
 	if (!log.rows)
-		return error_hint(
-			error_new("it is neither a recording nor a log of counts"),
-			"'perch stat record' writes the one, and 'perch stat -x,' the other");
+		return error_hint(error_new("it is neither a recording nor a log of counts"),
+				  "a log has the columns of 'perf stat -x' and no others, and "
+				  "numbers without exponents or thousands separators");
 	TRY(end_table(&log));
 	if (log.skipped == 1)
 		note_warning(notes, "passed over line %zu: it is not a count", log.first_skipped);

@@ -211,15 +211,21 @@ static bool take_metric(struct fields *fields, struct stat_metric *metric)
 
 	if (only_empty_left(fields))
 		return true;
-	if (!take_number(fields, "", &number))
+	/* perf divides by zero at times, which is no reason to lose the row. */
+	bool undefined = fnmatch("?(-)@(nan|inf)", peek(fields, 0), FNM_EXTMATCH) == 0;
+	if (undefined)
+		take(fields);
+	else if (!take_number(fields, "", &number))
 		return false;
 	const char *unit = take(fields);
 	if (parse_number(unit, "", &(struct number){0}))
 		return false;
 	while (*fields->separator == ' ' && !only_empty_left(fields))
 		unit = take_rest_of(fields, unit);
-	*metric = (struct stat_metric){unit, number.value, number.decimals,
-				       starts_with(unit, "of all ") || ends_with(unit, " idle")};
+	if (!undefined)
+		*metric = (struct stat_metric){unit, number.value, number.decimals,
+					       starts_with(unit, "of all ") ||
+						       ends_with(unit, " idle")};
 	return *unit && only_empty_left(fields);
 }
 
@@ -239,7 +245,10 @@ static bool take_tail(struct fields *fields, struct log_line *line)
 	row->running_percent = percent.value;
 	line->has_times = true;
 	take_spread(fields, row);
-	return take_metric(fields, &row->metric);
+	if (!take_metric(fields, &row->metric))
+		return false;
+	line->rounded = percent.decimals < 2 || (row->metric.unit && row->metric.decimals < 2);
+	return true;
 }
 
 /* Which of the columns that no pattern gives away a line is taken to have. */
@@ -283,6 +292,7 @@ static struct error *choose_layout(struct fields fields, struct log_line *line)
 	static const struct layout layouts[] = {
 		{true, false}, {true, true}, {false, false}, {false, true}};
 	const struct log_line head = *line;
+	const char *doubtful = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
 		struct log_line reading = head;
@@ -293,13 +303,17 @@ static struct error *choose_layout(struct fields fields, struct log_line *line)
 		/* Without the times, a number after the event is more likely a line cut short. */
 		if (!reading.has_times && reading.row.cgroup && isdigit((u8)*reading.row.cgroup))
 			continue;
-		if (line->columns)
-			return error_hint(
-				error_new("'%s' could be a cgroup, or not", reading.row.cgroup),
-				"write the log with a newer perf, which has fixed columns");
-		*line = reading;
+		if (line->columns && line->rounded == reading.rounded)
+			doubtful = reading.row.cgroup ? reading.row.cgroup : line->row.cgroup;
+		if (!line->columns || (line->rounded && !reading.rounded)) {
+			*line = reading;
+			doubtful = NULL;
+		}
 	}
-	return NULL;
+	if (!doubtful)
+		return NULL;
+	return error_hint(error_new("'%s' could be a cgroup, or not", doubtful),
+			  "write the log with a newer perf, and with ';' as the separator");
 }
 
 static struct error *check_plain(const struct log_line *line, struct number value,

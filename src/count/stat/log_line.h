@@ -16,6 +16,7 @@ struct log_line {
 	u64 time_ns;
 	unsigned columns; /* that were recognised; 0 for a line that is no row */
 	bool has_times;
+	bool rounded; /* it lacks decimals that perf writes, as after a spreadsheet */
 };
 
 /* Fails only for a line that is ambiguous. The row's strings go into the arena. */

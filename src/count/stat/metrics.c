@@ -7,7 +7,7 @@
 /* One event divided by another of the same type. The units are those that perf's parsers know. */
 static const struct ratio {
 	u32 type;
-	u64 numerator, denominator;
+	u32 numerator, denominator;
 	const char *unit;
 	bool percent;
 } ratios[] = {

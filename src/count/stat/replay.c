@@ -24,7 +24,7 @@ struct replay {
 
 static void replay_deinit(struct replay *replay)
 {
-	reader_release(replay->reader, &replay->batch);
+	batch_deinit(&replay->batch);
 	vec_deinit(&replay->cpus);
 	u64_map_deinit(&replay->cpu_positions);
 	vec_deinit(&replay->threads);

@@ -193,10 +193,8 @@ static struct error *deliver(struct run *run)
 static void restart(struct run *run)
 {
 	run->start_ns = monotonic_ns();
-	vec_for_each (bank, &run->banks) {
-		bank_read(bank);
-		bank_restart(bank);
-	}
+	vec_for_each (bank, &run->banks)
+		bank_start(bank);
 }
 
 static bool targets_have_ended(struct run *run)

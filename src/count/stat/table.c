@@ -281,6 +281,8 @@ struct error *tabulate_interval(struct tabulator *tabulator, const struct measur
 
 struct error *tabulate_run(struct tabulator *tabulator, const struct measurement *measurement)
 {
+	if (tabulator->series && measurement->interval_ns)
+		series_destroy(TAKE(tabulator->series));
 	if (!tabulator->series)
 		TRY(series_create(measurement, tabulator->grouping, &tabulator->series));
 

@@ -71,7 +71,10 @@ void tabulator_deinit(struct tabulator *tabulator);
 MUST_USE struct error *tabulate_interval(struct tabulator *tabulator,
 					 const struct measurement *measurement);
 
-/* Adds a finished run to the series, which tabulate_series() shows and ends. */
+/*
+ * Adds a run to the series, which tabulate_series() shows and ends. A run with intervals is a
+ * series by itself, and each of its measurements replaces the one before.
+ */
 MUST_USE struct error *tabulate_run(struct tabulator *tabulator,
 				    const struct measurement *measurement);
 MUST_USE struct error *tabulate_series(struct tabulator *tabulator);
