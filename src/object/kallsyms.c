@@ -1,5 +1,7 @@
 #include "object/kallsyms.h"
 
+#include <endian.h>
+
 #include "base/file.h"
 #include "object/lines.h"
 #include "object/ranges.h"
@@ -43,9 +45,30 @@ static bool is_code(const char *line)
 	return line[0] == 't' || line[0] == 'T' || line[0] == 'w' || line[0] == 'W';
 }
 
+/* Eight hexadecimal digits at once. */
+static u64 hex_word(const u8 *digits)
+{
+	const u64 ones = 0x0101010101010101;
+	u64 word = be64toh(load_u64(digits));
+
+	word = (word & 0xf * ones) + (word >> 6 & ones) * 9;
+	word = (word | word >> 4) & 0x00ff00ff00ff00ff;
+	word = (word | word >> 8) & 0x0000ffff0000ffff;
+	return (word | word >> 16) & UINT32_MAX;
+}
+
+/* Over 100,000 lines start like this, and naming waits for them. */
+static u64 read_address(struct cursor *line)
+{
+	if (cursor_left(line) <= 16 || line->at[16] != ' ' || memcmp(line->at, "ffff", 4) != 0)
+		return cursor_hex_field(line);
+	const u8 *digits = cursor_take(line, 17);
+	return hex_word(digits) << 32 | hex_word(digits + 8);
+}
+
 static bool parse_line(struct kallsyms *table, struct cursor line)
 {
-	u64 address = cursor_hex_field(&line);
+	u64 address = read_address(&line);
 	char *rest = (char *)line.at;
 	size_t length = cursor_left(&line);
 
@@ -63,7 +86,14 @@ static bool parse_line(struct kallsyms *table, struct cursor line)
 
 static bool in_same_module(const char *a, const char *b)
 {
-	return same_text(module_of(a) ?: "", module_of(b) ?: "");
+	const char *x = module_of(a), *y = module_of(b);
+
+	return x && y ? same_text(x, y) : x == y;
+}
+
+static bool ends_text(const char *name)
+{
+	return name[0] == '_' && (same_text(name, "_etext") || same_text(name, "_einittext"));
 }
 
 /* Each function reaches to the next symbol. Other symbols end up covering nothing. */
@@ -78,8 +108,7 @@ static void set_ends(struct kallsyms *table)
 		if (i + 1 < table->ranges.count && range[1].start != range->start)
 			next = &range[1];
 		range->end = next ? next->start : UINT64_MAX;
-		if (!is_code(line) || same_text(name_of(line), "_etext") ||
-		    same_text(name_of(line), "_einittext"))
+		if (!is_code(line) || ends_text(name_of(line)))
 			range->end = range->start;
 		else if (!next || (line_of(table, next)[0] != TYPE_END &&
 				   !in_same_module(line, line_of(table, next))))

@@ -22,6 +22,7 @@
 #define STORE_FOLDER "perch/store-1"
 #define LIMIT_VARIABLE "PERCH_STORE_SIZE"
 #define DEFAULT_LIMIT (4 * GIB)
+#define MOST_TRIES 8
 #define OPEN_FOLDER (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 static const char *const role_names[STORE_ROLES] = {"binary", "debug", "kallsyms"};
@@ -129,16 +130,13 @@ static struct error *put_file(int entry, const char *name, struct bytes contents
 	return error;
 }
 
-struct error *store_add(const struct store *store, const struct store_item *item, bool *added)
+static struct error *try_to_add(const struct store *store, const struct store_item *item,
+				bool *added)
 {
 	const char *name = role_names[item->role];
 	AUTO_CLOSE int entry = -1;
 	struct stat status;
 
-	*added = false;
-	if (item->contents.size > store->limit)
-		return error_hint(error_new("it is larger than the whole store may be"),
-				  "raise " LIMIT_VARIABLE);
 	TRY(error_hint(open_entry(store, &item->id, true, &entry),
 		       "set XDG_CACHE_HOME to a folder of your own"));
 	if (fstatat(entry, name, &status, 0) == 0 && (u64)status.st_size >= item->contents.size)
@@ -149,6 +147,21 @@ struct error *store_add(const struct store *store, const struct store_item *item
 	TRY(put_file(entry, name, item->contents, item));
 	*added = true;
 	return NULL;
+}
+
+struct error *store_add(const struct store *store, const struct store_item *item, bool *added)
+{
+	*added = false;
+	if (item->contents.size > store->limit)
+		return error_hint(error_new("it is larger than the whole store may be"),
+				  "raise " LIMIT_VARIABLE);
+	/* Another process may remove the entry while it is being filled. */
+	for (unsigned tries = 1;; tries++) {
+		struct error *error = try_to_add(store, item, added);
+		if (!error || error_number(error) != ENOENT || tries == MOST_TRIES)
+			return error;
+		error_destroy(error);
+	}
 }
 
 static void close_listing(DIR **folder)

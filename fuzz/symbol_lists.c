@@ -1,0 +1,75 @@
+/*
+ * Reads hostile lists of names. The first byte chooses a perf map, a jitdump, a recording's JIT
+ * entries, kernel symbols or a file's binding.
+ */
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "object/bindings.h"
+#include "object/jit_file.h"
+#include "object/kallsyms.h"
+
+static void look_up_entries(struct bytes entries)
+{
+	AUTO(jit_table_deinit) struct jit_table table = {0};
+
+	error_destroy(jit_table_add(&table, entries));
+	for (size_t i = 0; i < MIN(table.ranges.count, 32); i++) {
+		u64 address = table.ranges.items[i].end - 1;
+		struct jit_answer answer = jit_table_at(&table, address, i * i);
+		if (!answer.covered ||
+		    (answer.symbol.name && address - answer.symbol.start >= answer.symbol.size))
+			abort();
+	}
+}
+
+/* The file is read as it grows, in two steps. */
+static void read_jit_file(struct bytes contents, bool is_dump)
+{
+	AUTO(buffer_deinit) struct buffer entries = {0};
+	AUTO_CLOSE int fd = memfd_create("fuzzed", MFD_CLOEXEC);
+	struct jit_file file = {0};
+
+	jit_start_entries(&entries);
+	for (u64 step = 1; step <= 2; step++)
+		error_destroy(write_all_at(fd, contents.data, contents.size * step / 2, 0)
+				      ?: (is_dump ? jitdump_read : perf_map_read)(
+						 &file, fd,
+						 (struct jit_window){step * 10, step * 20},
+						 &entries));
+	look_up_entries(buffer_bytes(&entries));
+}
+
+static void read_kernel_symbols(struct bytes contents)
+{
+	AUTO(buffer_deinit) struct buffer text = {0};
+	AUTO_DESTROY(kallsyms) struct kallsyms *table = NULL;
+	struct kernel_symbol symbol;
+	u64 address;
+
+	buffer_add(&text, contents.data, contents.size);
+	error_destroy(kallsyms_parse(&text, &table));
+	if (table && kallsyms_address_of(table, "_text", &address) &&
+	    kallsyms_at(table, address + 1, &symbol))
+		kallsyms_format(&text, &symbol);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	AUTO(bindings_deinit) struct bindings bindings = {0};
+
+	if (!size)
+		return 0;
+	struct bytes contents = {data + 1, size - 1};
+	if (data[0] == 'm' || data[0] == 'd')
+		read_jit_file(contents, data[0] == 'd');
+	else if (data[0] == 'e')
+		look_up_entries(contents);
+	else if (data[0] == 'k')
+		read_kernel_symbols(contents);
+	else
+		error_destroy(bindings_decode(&bindings, "/fuzzed", contents));
+	return 0;
+}

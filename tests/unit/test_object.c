@@ -1,0 +1,276 @@
+/* The tables behind names: ranges, kernel symbols, JIT code, demangling, paths and DWARF. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "base/pool.h"
+#include "object/bindings.h"
+#include "object/demangle.h"
+#include "object/finder.h"
+#include "object/jit_file.h"
+#include "object/kallsyms.h"
+#include "object/path.h"
+#include "unit.h"
+
+static void check_ranges_at(const range_list *ranges, u64 address)
+{
+	const struct range *found = ranges_find(ranges, address);
+
+	for (size_t i = ranges->count; i-- > 0;) {
+		const struct range *range = &ranges->items[i];
+		if (range->start <= address && address < range->end) {
+			assert_ptr_equal(found, range);
+			found = ranges_find_next(ranges, address, range);
+		}
+	}
+	assert_null(found);
+}
+
+static void ranges_agree_with_a_linear_search(void **state)
+{
+	u64 seed = 1;
+
+	for (size_t count = 0; count < 400; count += 19) {
+		AUTO_VEC range_list ranges = {0};
+		for (size_t i = 0; i < count; i++) {
+			u64 start = random_below(&seed, 600) << 20;
+			u64 size = random_below(&seed, i % 10 ? 5 : 300) << 20;
+			assert_true(ranges_add(&ranges, start, start + size, i));
+		}
+		assert_true(ranges_sort(&ranges));
+		for (size_t i = 1; i < ranges.count; i++) {
+			const struct range *a = &ranges.items[i - 1], *b = a + 1;
+			assert_true(a->start < b->start ||
+				    (a->start == b->start && a->value < b->value));
+		}
+		for (u64 address = 0; address < 900; address++)
+			check_ranges_at(&ranges, address << 20);
+	}
+}
+
+static const char *kernel_name(const struct kallsyms *table, u64 address)
+{
+	struct kernel_symbol symbol;
+
+	return kallsyms_at(table, address, &symbol) ? symbol.name : "";
+}
+
+static void kept_kernel_symbols_cover_nothing_more(void **state)
+{
+	AUTO(buffer_deinit) struct buffer text = {0};
+	AUTO_DESTROY(kallsyms) struct kallsyms *table = NULL;
+	const u64 base = 0xffffffff81abcde0;
+
+	kallsyms_format(&text, &(struct kernel_symbol){"late", "[fs]", base + 0x9000, 0x3000});
+	kallsyms_format(&text, &(struct kernel_symbol){"next", NULL, base + 0x10, 0x10});
+	kallsyms_format(&text, &(struct kernel_symbol){"early", NULL, base, 0x10});
+	buffer_add_text(&text,
+			"0000000000000000 T hidden\nrubbish\nc0008000 T narrow\nc0008010 T cu");
+	assert_ok(kallsyms_parse(&text, &table));
+
+	assert_string_equal(kernel_name(table, base - 1), "");
+	assert_string_equal(kernel_name(table, base + 0xf), "early");
+	assert_string_equal(kernel_name(table, base + 0x10), "next");
+	assert_string_equal(kernel_name(table, base + 0x20), "");
+	assert_string_equal(kernel_name(table, base + 0xbfff), "late");
+	assert_string_equal(kernel_name(table, base + 0xc000), "");
+	assert_string_equal(kernel_name(table, 1), "");
+	assert_string_equal(kernel_name(table, 0xc0008010), "narrow");
+}
+
+/* A perf map that grows, and the table of what has been read from it. */
+struct followed_map {
+	int fd;
+	struct jit_file file;
+	struct jit_table table;
+};
+
+static void followed_map_deinit(struct followed_map *map)
+{
+	close(map->fd);
+	jit_table_deinit(&map->table);
+}
+
+static void append(struct followed_map *map, const char *text, u64 earliest, u64 latest)
+{
+	AUTO(buffer_deinit) struct buffer entries = {0};
+
+	assert_ok(write_all(map->fd, text, strlen(text)));
+	jit_start_entries(&entries);
+	assert_ok(perf_map_read(&map->file, map->fd, (struct jit_window){earliest, latest},
+				&entries));
+	assert_ok(jit_table_add(&map->table, buffer_bytes(&entries)));
+}
+
+static const char *jit_name(struct followed_map *map, u64 address, u64 time)
+{
+	return jit_table_at(&map->table, address, time).symbol.name ?: "";
+}
+
+static void reused_address_is_named_only_when_certain(void **state)
+{
+	AUTO(followed_map_deinit) struct followed_map map = {memfd_create("map", 0)};
+
+	append(&map, "1000 100 old\n2000 10 same\n", 100, 200);
+	append(&map, "0x1080 0x100 new one\r\n2000 10 same\n", 500, 600);
+	assert_string_equal(jit_name(&map, 0x1080, 50), "old");
+	assert_string_equal(jit_name(&map, 0x1080, 499), "old");
+	assert_string_equal(jit_name(&map, 0x1080, 550), "");
+	assert_string_equal(jit_name(&map, 0x1080, 600), "new one");
+	assert_string_equal(jit_name(&map, 0x1080, JIT_NO_TIME), "");
+	assert_string_equal(jit_name(&map, 0x1100, JIT_NO_TIME), "new one");
+	assert_string_equal(jit_name(&map, 0x2000, 550), "same");
+	assert_false(jit_table_at(&map.table, 0x1180, 700).covered);
+}
+
+static void map_is_followed_through_cut_lines_and_rewrites(void **state)
+{
+	AUTO(followed_map_deinit) struct followed_map map = {memfd_create("map", 0)};
+
+	append(&map, "no entry\n1000 10 whole na", 1, 2);
+	assert_string_equal(jit_name(&map, 0x1000, 3), "");
+	append(&map, "me\n", 2, 3);
+	assert_string_equal(jit_name(&map, 0x1000, 3), "whole name");
+	assert_int_equal(lseek(map.fd, 0, SEEK_SET), 0);
+	append(&map, "3000 10 rewritten\n4000 10 and longer than before\n", 3, 4);
+	assert_string_equal(jit_name(&map, 0x3000, 5), "rewritten");
+}
+
+static void long_map_is_read_across_chunks(void **state)
+{
+	AUTO(followed_map_deinit) struct followed_map map = {memfd_create("map", 0)};
+	AUTO(buffer_deinit) struct buffer text = {0};
+	const u64 count = 40000;
+	char name[32];
+
+	for (u64 i = 1; i <= count; i++)
+		buffer_printf(&text, "%" PRIx64 " 10 function %" PRIu64 "\n", i * 16, i);
+	append(&map, buffer_text(&text), 1, 2);
+	for (u64 i = 1; i <= count; i++) {
+		snprintf(name, sizeof name, "function %" PRIu64, i);
+		assert_string_equal(jit_name(&map, i * 16, 3), name);
+	}
+}
+
+static void names_are_demangled_as_perf_prints_them(void **state)
+{
+	static const char *const pairs[][2] = {
+		{"_ZNSt6vectorIiSaIiEE9push_backERKi",
+		 "std::vector<int, std::allocator<int> >::push_back"},
+		{"_Znwm@plt", "operator new@plt"},
+		{"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
+		{"_RNvCs1234_7mycrate4work", "mycrate::work"},
+		{"_Zrubbish", "_Zrubbish"},
+		{"main", "main"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+		AUTO(buffer_deinit) struct buffer out = {0};
+		demangle(&out, pairs[i][0]);
+		assert_string_equal(buffer_text(&out), pairs[i][1]);
+	}
+}
+
+/* Each template argument names the one before it twice. */
+static void name_that_doubles_itself_stays_mangled(void **state)
+{
+	AUTO(buffer_deinit) struct buffer name = {0}, out = {0};
+
+	buffer_add_text(&name, "_Z1fI1AIiE");
+	for (const char *id = "123456789ABCDEFGHIJKLMNOPQRSTUVW"; *id; id++)
+		buffer_printf(&name, "S0_IS%c_S%c_E", *id, *id);
+	buffer_add_text(&name, "Evv");
+	demangle(&out, buffer_text(&name));
+	assert_string_equal(buffer_text(&out), buffer_text(&name));
+}
+
+static void paths_cannot_leave_their_root(void **state)
+{
+	char folder[] = "/tmp/perch-root-XXXXXX";
+	int fd = -1;
+
+	assert_non_null(mkdtemp(folder));
+	AUTO_CLOSE int root = open(folder, O_PATH | O_DIRECTORY);
+	close(openat(root, "inside", O_CREAT | O_WRONLY, 0600));
+	assert_int_equal(symlinkat("/../inside", root, "link"), 0);
+
+	assert_ok(path_open(root, "/../../link", &fd, NULL));
+	close(fd);
+	assert_error(path_open(root, "../../etc/passwd", &fd, NULL), "No such file");
+	assert_error(path_open(root, "/..", &fd, NULL), "not a regular file");
+	assert_int_equal(unlinkat(root, "link", 0) | unlinkat(root, "inside", 0) | rmdir(folder),
+			 0);
+}
+
+static void bindings_survive_encoding(void **state)
+{
+	AUTO(bindings_deinit) struct bindings bindings = {0};
+	AUTO(buffer_deinit) struct buffer encoded = {0};
+	struct binary_identity identity = {"/a", .major = 8, .inode = 5, .generation = 9};
+	struct build_id id = content_id((struct bytes){(const u8 *)"abc", 3});
+	char text[BUILD_ID_TEXT_SIZE];
+
+	/* Recordings hold such ids. The checksums are CRC-32's and Adler-32's published ones. */
+	assert_string_equal(build_id_format(&id, text), "c0de000100000003352441c2024d0127");
+	binding_encode(&encoded, &(struct binding){"/a", 8, 0, 5, 9, id});
+	assert_ok(bindings_decode(&bindings, "/a", buffer_bytes(&encoded)));
+	assert_true(build_id_equal(&bindings_find(&bindings, &identity)->id, &id));
+	identity.generation++;
+	assert_null(bindings_find(&bindings, &identity));
+	encoded.size--;
+	assert_error(bindings_decode(&bindings, "/a", buffer_bytes(&encoded)), "damaged");
+}
+
+#define SURVEYED_ADDRESSES 3000
+
+struct survey {
+	struct binary *binary;
+	u64 digests[SURVEYED_ADDRESSES];
+	atomic_size_t inlined;
+};
+
+static struct error *survey_address(void *context, size_t index, unsigned worker)
+{
+	struct survey *survey = context;
+	struct section text = binary_section(survey->binary, ".text");
+	u64 address = text.address + hash_u64(index) % text.bytes.size, digest = 0;
+	struct source_frame frames[64];
+	size_t count = binary_source_at(survey->binary, address, frames, ARRAY_SIZE(frames));
+
+	for (size_t i = 0; i < count; i++)
+		digest = hash_pair(digest + frames[i].line, hash_text(frames[i].function ?: ""));
+	survey->digests[index] = digest;
+	survey->inlined += count > 1;
+	return NULL;
+}
+
+static void survey_self(unsigned jobs, struct survey *survey)
+{
+	AUTO_DESTROY(finder) struct finder *finder = NULL;
+
+	assert_ok(finder_create(&(struct finder_options){0}, &finder));
+	assert_ok(finder_open(finder, "/proc/self/exe", &survey->binary));
+	assert_ok(pool_for(jobs, SURVEYED_ADDRESSES, survey_address, survey));
+}
+
+static void threads_index_one_binary_together(void **state)
+{
+	static struct survey alone, together;
+
+	survey_self(1, &alone);
+	survey_self(8, &together);
+	assert_true(alone.inlined > 50);
+	assert_memory_equal(alone.digests, together.digests, sizeof alone.digests);
+}
+
+RUN_TESTS(cmocka_unit_test(ranges_agree_with_a_linear_search),
+	  cmocka_unit_test(kept_kernel_symbols_cover_nothing_more),
+	  cmocka_unit_test(reused_address_is_named_only_when_certain),
+	  cmocka_unit_test(map_is_followed_through_cut_lines_and_rewrites),
+	  cmocka_unit_test(long_map_is_read_across_chunks),
+	  cmocka_unit_test(names_are_demangled_as_perf_prints_them),
+	  cmocka_unit_test(name_that_doubles_itself_stays_mangled),
+	  cmocka_unit_test(paths_cannot_leave_their_root),
+	  cmocka_unit_test(bindings_survive_encoding),
+	  cmocka_unit_test(threads_index_one_binary_together))
