@@ -10,6 +10,9 @@
 #include "object/identity.h"
 #include "object/sectionless.h"
 
+/* With the four hashes that the go command writes. Other tools may put any constant there. */
+#define GO_NOTE_SIZE 100
+
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
 #endif
@@ -186,10 +189,20 @@ void elf_file_destroy(struct elf_file *file)
 	free(file);
 }
 
+/* Go's own note ends with a hash of the binary, which saves reading all of what is often large. */
+struct build_id elf_file_compute_id(const struct elf_file *file)
+{
+	const struct elf_section *go = elf_section_named(file, ".note.go.buildid");
+
+	if (file->build_id.size)
+		return file->build_id;
+	return content_id(go && go->stored.size == GO_NOTE_SIZE ? go->stored : file->image);
+}
+
 const struct build_id *elf_file_id(struct elf_file *file)
 {
 	if (!file->id.size)
-		file->id = file->build_id.size ? file->build_id : content_id(file->image);
+		file->id = elf_file_compute_id(file);
 	return &file->id;
 }
 

@@ -50,7 +50,9 @@ MUST_USE struct error *elf_file_over(struct bytes image, const char *path,
 void elf_file_destroy(struct elf_file *file);
 DEFINE_DESTROY(elf_file)
 
-/* The build-id, or else the content id. The first call must come before the file is shared. */
+/* The build-id, or else the content id. */
+struct build_id elf_file_compute_id(const struct elf_file *file);
+/* The same, remembered. The first call must come before the file is shared. */
 const struct build_id *elf_file_id(struct elf_file *file);
 /* False for a file of debug information alone. */
 bool elf_file_has_code(const struct elf_file *file);

@@ -181,7 +181,7 @@ static const struct elf_file *finish(struct hunt *hunt)
 
 static bool is_binary(const struct elf_file *file, const struct wanted *wanted)
 {
-	struct build_id id = file->build_id.size ? file->build_id : content_id(file->image);
+	struct build_id id = elf_file_compute_id(file);
 
 	return elf_file_has_code(file) && build_id_equal(&id, &wanted->id);
 }

@@ -1,5 +1,6 @@
 /* The tables behind names: ranges, kernel symbols, JIT code, demangling, paths and DWARF. */
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -65,8 +66,8 @@ static void kept_kernel_symbols_cover_nothing_more(void **state)
 	kallsyms_format(&text, &(struct kernel_symbol){"late", "[fs]", base + 0x9000, 0x3000});
 	kallsyms_format(&text, &(struct kernel_symbol){"next", NULL, base + 0x10, 0x10});
 	kallsyms_format(&text, &(struct kernel_symbol){"early", NULL, base, 0x10});
-	buffer_add_text(&text,
-			"0000000000000000 T hidden\nrubbish\nc0008000 T narrow\nc0008010 T cu");
+	buffer_add_text(&text, "0000000000000000 T hidden\nrubbish\nc0008000 T narrow\nc0008020 T "
+			       "_etext\nc0008010 T cu");
 	assert_ok(kallsyms_parse(&text, &table));
 
 	assert_string_equal(kernel_name(table, base - 1), "");
