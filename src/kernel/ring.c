@@ -62,6 +62,9 @@ struct error *ring_connect(const struct ring *ring, int event_fd)
 void ring_begin(struct ring *ring)
 {
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	if (ring->head != ring->tail)
+		ring->was_crowded =
+			ring->head - ring->tail + sizeof(struct ring_scratch) > ring->size / 2;
 }
 
 struct bytes ring_next(struct ring *ring, struct ring_scratch *scratch)

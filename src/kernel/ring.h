@@ -12,6 +12,8 @@ struct ring {
 	size_t size; /* a power of two */
 	int fd;	     /* polls readable each time that `wake_bytes` more have been written */
 	u64 head, tail;
+	/* It was crowded when it last held anything, so records may have been lost unannounced. */
+	bool was_crowded;
 };
 
 struct ring_options {

@@ -1,8 +1,14 @@
-/* Reader threads, and the queues between them and the ordered pass. */
+/*
+ * Reader threads, and the queues between them and the ordered pass.
+ *
+ * A ring and its queue belong to one reader. The collector asks each reader to hand over what it
+ * has, and waits. It shares no lock with them, so a collector that is preempted holds up no ring.
+ */
 #include "record/intake.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -22,21 +28,24 @@ struct arrival {
 	bool shortened;
 };
 
+struct haul {
+	struct buffer records;
+	u64 dropped;
+	bool ring_was_crowded;
+};
+
 struct queue {
 	struct channel *channel;
-	pthread_mutex_t lock; /* over the ring and these two */
-	struct buffer filling;
-	u64 dropped;
-
-	/* The collector's. */
-	struct buffer taken;
-	u64 lost; /* that the kernel has told of */
+	struct haul filling; /* the reader's */
+	struct haul taken;   /* the collector's */
+	u64 lost;	     /* that the kernel has told of */
 };
 
 struct reader {
 	struct intake *intake;
 	VEC(struct queue *) queues;
-	VEC(struct pollfd) polls; /* one for each queue, and then the stop signal */
+	VEC(struct pollfd) polls; /* one for each queue, and then `call_fd` */
+	int call_fd;		  /* an eventfd: hand over, or end */
 	pthread_t thread;
 	bool running;
 	struct ring_scratch scratch;
@@ -45,12 +54,12 @@ struct reader {
 struct intake {
 	struct intake_options options;
 	const struct event *first;
-	struct u64_map layouts; /* by id; empty when records carry none */
+	struct u64_map layouts; /* by id; empty when the first event is the only one */
 	VEC(struct queue) queues;
 	VEC(struct reader) readers;
 	atomic_size_t queued; /* bytes, until the collector is done with them */
-	int stop_fd;
-	struct ring_scratch scratch;
+	atomic_bool ending;
+	sem_t handed_over;
 };
 
 static const struct event *layout_of(const struct intake *intake, const struct record *record)
@@ -125,51 +134,107 @@ static bool enqueue(struct buffer *queue, const struct record *record, const str
 	return true;
 }
 
-/* The caller holds the queue's lock. */
 static void drain(struct intake *intake, struct queue *queue, struct ring_scratch *scratch)
 {
 	const struct intake_options *options = &intake->options;
 	bool tracking = queue->channel->role == CHANNEL_TRACKING;
 	size_t limit = tracking ? options->budget / 2 * 3 : options->budget;
-	size_t others = atomic_load(&intake->queued) - queue->filling.size;
-	size_t before = queue->filling.size;
+	struct buffer *records = &queue->filling.records;
+	size_t before = records->size, others = atomic_load(&intake->queued) - before;
 	struct ring *ring = &queue->channel->ring;
 
 	ring_begin(ring);
 	for (struct bytes next; (next = ring_next(ring, scratch)).size;) {
 		struct record record = {.data = next.data, .size = (u32)next.size};
-		size_t queued = others + queue->filling.size;
+		size_t queued = others + records->size;
 		u32 type = record_type(&record);
 
 		if (type == PERF_RECORD_MMAP2 && options->notice_map)
 			options->notice_map(options->context, &record);
 		if ((queued >= limit && type != PERF_RECORD_LOST) ||
-		    !enqueue(&queue->filling, &record, layout_of(intake, &record),
+		    !enqueue(records, &record, layout_of(intake, &record),
 			     depth_allowed(queued, options->budget)))
-			queue->dropped++;
+			queue->filling.dropped++;
 	}
-	atomic_fetch_add(&intake->queued, queue->filling.size - before);
+	atomic_fetch_add(&intake->queued, records->size - before);
+}
+
+static void hand_over(struct reader *reader)
+{
+	vec_for_each (queue, &reader->queues) {
+		drain(reader->intake, *queue, &reader->scratch);
+		(*queue)->filling.ring_was_crowded = (*queue)->channel->ring.was_crowded;
+		SWAP((*queue)->filling, (*queue)->taken);
+	}
+	sem_post(&reader->intake->handed_over);
 }
 
 static void *read_rings(void *argument)
 {
 	struct reader *reader = argument;
 	struct intake *intake = reader->intake;
+	eventfd_t calls;
 
 	/* For this thread alone, and only where it is allowed. */
 	setpriority(PRIO_PROCESS, (id_t)gettid(), READER_NICENESS);
-	while (!vec_last(&reader->polls).revents) {
-		if (poll(reader->polls.items, reader->polls.count, -1) < 0 && errno != EINTR)
-			break;
-		for (size_t i = 0; i < reader->queues.count; i++) {
-			if (reader->polls.items[i].revents) {
-				LOCK_SCOPE(&reader->queues.items[i]->lock);
-				drain(intake, reader->queues.items[i], &reader->scratch);
-			}
+	while (!atomic_load(&intake->ending)) {
+		if (poll(reader->polls.items, reader->polls.count, -1) < 0)
+			continue;
+		if (vec_last(&reader->polls).revents &&
+		    eventfd_read(reader->call_fd, &calls) == 0) {
+			if (atomic_load(&intake->ending))
+				break;
+			hand_over(reader);
+			continue;
 		}
+		for (size_t i = 0; i < reader->queues.count; i++)
+			if (reader->polls.items[i].revents)
+				drain(intake, reader->queues.items[i], &reader->scratch);
 		if (atomic_load(&intake->queued) > intake->options.budget / 8)
 			eventfd_write(intake->options.wake_fd, 1);
 	}
+	return NULL;
+}
+
+static size_t channel_number(const struct intake *intake, const struct queue *queue)
+{
+	return (size_t)(queue->channel - intake->options.channels->all.items);
+}
+
+static struct error *start_reader(struct intake *intake, struct reader *reader)
+{
+	AUTO_CLOSE int call_fd = eventfd(0, EFD_CLOEXEC);
+
+	if (call_fd < 0)
+		return error_errno(errno, "cannot start a reader");
+	reader->intake = intake;
+	reader->call_fd = call_fd;
+	vec_for_each (queue, &reader->queues)
+		TRY_ALLOC(vec_push(&reader->polls,
+				   (struct pollfd){(*queue)->channel->ring.fd, POLLIN}));
+	TRY_ALLOC(vec_push(&reader->polls, (struct pollfd){call_fd, POLLIN}));
+	TRY(thread_start(&reader->thread, read_rings, reader));
+	reader->running = true;
+	take_fd(&call_fd);
+	return NULL;
+}
+
+/* Reader 0 has the tracking rings, since noticing a map may wait for a file system. */
+static struct error *start_readers(struct intake *intake)
+{
+	size_t per_reader = CHANNEL_ROLES * CPUS_PER_READER;
+
+	TRY_ALLOC(
+		vec_resize(&intake->readers, 2 + intake->options.channels->all.count / per_reader));
+	vec_for_each (queue, &intake->queues) {
+		bool tracking = queue->channel->role == CHANNEL_TRACKING;
+		size_t number = tracking ? 0 : 1 + channel_number(intake, queue) / per_reader;
+
+		TRY_ALLOC(vec_push(&intake->readers.items[number].queues, queue));
+	}
+	vec_for_each (reader, &intake->readers)
+		if (reader->queues.count)
+			TRY(start_reader(intake, reader));
 	return NULL;
 }
 
@@ -196,95 +261,65 @@ struct error *intake_create(const struct intake_options *options, struct intake 
 	if (!options->budget)
 		created->options.budget = MIN(120 * MIB + channels->cpus.count * 4 * MIB, GIB);
 	created->first = plan_event(plan, 0);
-	created->stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (created->stop_fd < 0)
-		return error_errno(errno, "cannot set up the readers");
+	sem_init(&created->handed_over, 0, 0);
 	if (plan->sources.count > 1)
 		vec_for_each (source, &plan->sources)
 			TRY(add_layouts(created, *source, &(*source)->event));
 	vec_for_each (channel, &channels->all)
 		if (channel->ring.control)
-			TRY_ALLOC(vec_push(&created->queues,
-					   (struct queue){channel, PTHREAD_MUTEX_INITIALIZER}));
+			TRY_ALLOC(vec_push(&created->queues, (struct queue){channel}));
+	TRY(start_readers(created));
 	*intake = TAKE(created);
 	return NULL;
 }
 
 void intake_destroy(struct intake *intake)
 {
-	eventfd_write(intake->stop_fd, 1);
+	atomic_store(&intake->ending, true);
 	vec_for_each (reader, &intake->readers) {
-		if (reader->running)
+		if (reader->running) {
+			eventfd_write(reader->call_fd, 1);
 			pthread_join(reader->thread, NULL);
+			close(reader->call_fd);
+		}
 		vec_deinit(&reader->queues);
 		vec_deinit(&reader->polls);
 	}
 	vec_for_each (queue, &intake->queues) {
-		buffer_deinit(&queue->filling);
-		buffer_deinit(&queue->taken);
+		buffer_deinit(&queue->filling.records);
+		buffer_deinit(&queue->taken.records);
 	}
 	vec_deinit(&intake->readers);
 	vec_deinit(&intake->queues);
 	u64_map_deinit(&intake->layouts);
-	close_pointee(&intake->stop_fd);
+	sem_destroy(&intake->handed_over);
 	free(intake);
 }
 
-static size_t channel_number(const struct intake *intake, const struct queue *queue)
+/* Trades what was taken last time, emptied, for what the readers have. */
+static void take_from_readers(struct intake *intake)
 {
-	return (size_t)(queue->channel - intake->options.channels->all.items);
-}
-
-/* Reader 0 has the tracking rings, since noticing a map may wait for a file system. */
-struct error *intake_start_readers(struct intake *intake)
-{
-	size_t cpus = intake->options.channels->cpus.count;
-
-	TRY_ALLOC(vec_resize(&intake->readers, 2 + (cpus - 1) / CPUS_PER_READER));
 	vec_for_each (queue, &intake->queues) {
-		size_t group = channel_number(intake, queue) / CHANNEL_ROLES / CPUS_PER_READER;
-		struct reader *reader =
-			&intake->readers
-				 .items[queue->channel->role == CHANNEL_TRACKING ? 0 : 1 + group];
+		struct buffer *records = &queue->taken.records;
+		size_t size = records->size;
 
-		TRY_ALLOC(vec_push(&reader->queues, queue));
-		TRY_ALLOC(
-			vec_push(&reader->polls, (struct pollfd){queue->channel->ring.fd, POLLIN}));
+		if (records->capacity > ROOMY_QUEUE && size < records->capacity / 8)
+			buffer_deinit(records);
+		records->size = 0;
+		queue->taken.dropped = 0;
+		atomic_fetch_sub(&intake->queued, size);
 	}
-	vec_for_each (reader, &intake->readers) {
-		if (!reader->queues.count)
-			continue;
-		reader->intake = intake;
-		TRY_ALLOC(vec_push(&reader->polls, (struct pollfd){intake->stop_fd, POLLIN}));
-		TRY(thread_start(&reader->thread, read_rings, reader));
-		reader->running = true;
-	}
-	return NULL;
-}
-
-static void release_taken(struct intake *intake, struct queue *queue)
-{
-	atomic_fetch_sub(&intake->queued, queue->taken.size);
-	if (queue->taken.capacity > ROOMY_QUEUE && queue->taken.size < queue->taken.capacity / 8)
-		buffer_deinit(&queue->taken);
-	queue->taken.size = 0;
-}
-
-/* Swaps the queue's buffers. Returns how many records it has dropped since the last time. */
-static u64 take_queued(struct intake *intake, struct queue *queue)
-{
-	LOCK_SCOPE(&queue->lock);
-	drain(intake, queue, &intake->scratch);
-	SWAP(queue->filling, queue->taken);
-
-	u64 dropped = queue->dropped;
-	queue->dropped = 0;
-	return dropped;
+	vec_for_each (reader, &intake->readers)
+		if (reader->running)
+			eventfd_write(reader->call_fd, 1);
+	vec_for_each (reader, &intake->readers)
+		if (reader->running)
+			TEMP_FAILURE_RETRY(sem_wait(&intake->handed_over));
 }
 
 static struct passing next_passing(const struct queue *queue, size_t *offset)
 {
-	const u8 *at = (const u8 *)queue->taken.data + *offset;
+	const u8 *at = (const u8 *)queue->taken.records.data + *offset;
 	struct arrival arrival;
 
 	memcpy(&arrival, at, sizeof arrival);
@@ -299,7 +334,7 @@ static u64 losses_told(const struct queue *queue)
 {
 	u64 total = 0, count;
 
-	for (size_t offset = 0; offset < queue->taken.size;) {
+	for (size_t offset = 0; offset < queue->taken.records.size;) {
 		struct record record = next_passing(queue, &offset).record;
 
 		if (record_type(&record) == PERF_RECORD_LOST && decode_lost(&record, &count))
@@ -313,22 +348,25 @@ static struct error *tell_of_loss(struct intake *intake, struct queue *queue, u6
 	const struct source *first = intake->options.plan->sources.items[0];
 	struct sample_id id = {.cpu = queue->channel->cpu, .time = now, .id = first->id};
 	AUTO(buffer_deinit) struct buffer lost = {0};
-	size_t before = queue->taken.size;
+	size_t before = queue->taken.records.size;
 
 	encode_lost(&lost, intake->first, PERF_RECORD_LOST, count, &id);
 	TRY(buffer_check(&lost));
-	TRY_ALLOC(enqueue(&queue->taken,
+	TRY_ALLOC(enqueue(&queue->taken.records,
 			  &(struct record){.data = (const u8 *)lost.data, .size = (u32)lost.size},
 			  intake->first, SIZE_MAX));
-	atomic_fetch_add(&intake->queued, queue->taken.size - before);
+	atomic_fetch_add(&intake->queued, queue->taken.records.size - before);
 	return NULL;
 }
 
-static struct error *count_losses(struct intake *intake, struct queue *queue, u64 dropped, u64 now,
-				  bool last, struct account *account)
+static struct error *count_losses(struct intake *intake, struct queue *queue, u64 now, bool last,
+				  struct account *account)
 {
 	bool tracking = queue->channel->role == CHANNEL_TRACKING;
-	u64 told = losses_told(queue), all = last ? channel_losses(queue->channel) : 0;
+	u64 dropped = queue->taken.dropped;
+	u64 told = losses_told(queue);
+	/* Some kernels count a few losses though the ring had room and no sample is missing. */
+	u64 all = last && queue->taken.ring_was_crowded ? channel_losses(queue->channel) : 0;
 
 	queue->lost += told;
 
@@ -341,15 +379,13 @@ static struct error *count_losses(struct intake *intake, struct queue *queue, u6
 struct error *intake_collect(struct intake *intake, u64 now, bool last, passing_list *records,
 			     struct account *account)
 {
-	vec_for_each (queue, &intake->queues)
-		release_taken(intake, queue);
+	take_from_readers(intake);
 	vec_for_each (queue, &intake->queues) {
 		bool spare = queue->channel->role == CHANNEL_SPARE;
-		u64 dropped = take_queued(intake, queue);
 
 		if (!spare)
-			TRY(count_losses(intake, queue, dropped, now, last, account));
-		for (size_t offset = 0; offset < queue->taken.size;) {
+			TRY(count_losses(intake, queue, now, last, account));
+		for (size_t offset = 0; offset < queue->taken.records.size;) {
 			struct passing passing = next_passing(queue, &offset);
 
 			passing.channel = (u32)channel_number(intake, queue);

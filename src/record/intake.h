@@ -17,16 +17,15 @@ struct intake_options {
 	struct channels *channels;
 	size_t budget; /* in bytes; 0 for one that suits the number of CPUs */
 	int wake_fd;   /* an eventfd, which is signalled when it would be wise to collect early */
-	/* Sees each map record as it leaves its ring, on any thread. */
+	/* Sees each map record as it leaves its ring, on a reader's thread. */
 	void (*notice_map)(void *context, const struct record *record);
 	void *context;
 };
 
+/* Starts the readers. */
 MUST_USE struct error *intake_create(const struct intake_options *options, struct intake **intake);
 void intake_destroy(struct intake *intake);
 DEFINE_DESTROY(intake)
-
-MUST_USE struct error *intake_start_readers(struct intake *intake);
 
 /* The id in a record whose event has PERF_SAMPLE_IDENTIFIER. */
 static inline u64 record_identifier(const struct record *record)

@@ -197,7 +197,6 @@ static struct error *begin(struct recorder *recorder)
 {
 	struct pass *pass = &recorder->pass;
 
-	TRY(intake_start_readers(pass->intake));
 	sampler_start_tracking(&recorder->sampler);
 	if (!recorder->options->delay_ns)
 		sampler_start_sampling(&recorder->sampler);
