@@ -159,6 +159,13 @@ def test_threads_born_while_attaching_are_sampled_once(tasks):
     assert counts[len(counts) * 9 // 10] < 1.6 * counts[len(counts) // 10]
 
 
+def test_attach_declares_one_id_however_many_threads(tasks):
+    with target(tasks, "pair", 60) as (process, _):
+        record_until(50, "-p", process.pid, "-e", "cpu-clock,task-clock")
+    assert len(re.findall(r"id = { \d+ }", perf("report", "--header-only"))) == 2
+    assert set(perf("script", "-G", "-F", "event").split()) == set(perch("script", "-G", "-F", "event").split())
+
+
 def test_attach_without_a_place_to_spool(tasks, monkeypatch):
     monkeypatch.setenv("TMPDIR", "/no/such/folder")
     with target(tasks, "steady", 60) as (process, _):
@@ -324,3 +331,13 @@ def test_real_program():
 def test_refusals(words, named):
     assert named in refusal("record", *words)
     assert not os.path.exists("perf.data")
+
+
+def test_shortage_of_descriptors_is_an_error():
+    """Each limit fails at a later step, until one is enough."""
+    for limit in range(4, 40 + 6 * os.cpu_count()):
+        result = run("prlimit", f"--nofile={limit}", PERCH, "record", "-N", "true", check=False)
+        if result.returncode == 0:
+            break
+        assert result.returncode in (1, 127) and "Too many open files" in result.stderr, limit
+    assert result.returncode == 0 and limit > 8

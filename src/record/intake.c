@@ -17,6 +17,7 @@
 #include "perfdata/encode.h"
 
 #define CPUS_PER_READER 4
+#define DOZE_MS 3
 #define READER_NICENESS (-15)
 #define ROOMY_QUEUE (16 * MIB) /* a larger one is freed once it is mostly empty */
 
@@ -67,7 +68,8 @@ static const struct event *layout_of(const struct intake *intake, const struct r
 	if (!intake->layouts.entries.count)
 		return intake->first;
 
-	const struct map_entry *entry = u64_map_find(&intake->layouts, record_identifier(record));
+	const struct map_entry *entry =
+		u64_map_find(&intake->layouts, load_u64(identifier_in(record)));
 	return entry ? entry->pointer : intake->first;
 }
 
@@ -134,7 +136,8 @@ static bool enqueue(struct buffer *queue, const struct record *record, const str
 	return true;
 }
 
-static void drain(struct intake *intake, struct queue *queue, struct ring_scratch *scratch)
+/* Returns how many bytes it queued. */
+static size_t drain(struct intake *intake, struct queue *queue, struct ring_scratch *scratch)
 {
 	const struct intake_options *options = &intake->options;
 	bool tracking = queue->channel->role == CHANNEL_TRACKING;
@@ -157,6 +160,7 @@ static void drain(struct intake *intake, struct queue *queue, struct ring_scratc
 			queue->filling.dropped++;
 	}
 	atomic_fetch_add(&intake->queued, records->size - before);
+	return records->size - before;
 }
 
 static void hand_over(struct reader *reader)
@@ -169,31 +173,52 @@ static void hand_over(struct reader *reader)
 	sem_post(&reader->intake->handed_over);
 }
 
+/*
+ * A stream of short processes would wake the tracking reader several times for each. After a small
+ * catch in a large ring it can afford not to listen for a moment.
+ */
+static bool may_doze(const struct queue *queue, size_t caught)
+{
+	return queue->channel->role == CHANNEL_TRACKING && caught < 16 * KIB &&
+	       queue->channel->ring.size >= 256 * KIB;
+}
+
+static void drain_ready(struct reader *reader)
+{
+	struct intake *intake = reader->intake;
+	bool doze = true;
+
+	for (size_t i = 0; i < reader->queues.count; i++) {
+		struct queue *queue = reader->queues.items[i];
+
+		if (reader->polls.items[i].revents)
+			doze &= may_doze(queue, drain(intake, queue, &reader->scratch));
+	}
+	if (atomic_load(&intake->queued) > intake->options.budget / 8)
+		eventfd_write(intake->options.wake_fd, 1);
+	if (doze)
+		poll(&vec_last(&reader->polls), 1, DOZE_MS);
+}
+
 static void *read_rings(void *argument)
 {
 	struct reader *reader = argument;
-	struct intake *intake = reader->intake;
 	eventfd_t calls;
 
 	/* For this thread alone, and only where it is allowed. */
 	setpriority(PRIO_PROCESS, (id_t)gettid(), READER_NICENESS);
-	while (!atomic_load(&intake->ending)) {
-		if (poll(reader->polls.items, reader->polls.count, -1) < 0)
+	for (;;) {
+		int ready = poll(reader->polls.items, reader->polls.count, -1);
+
+		if (atomic_load(&reader->intake->ending))
+			return NULL;
+		if (ready < 0)
 			continue;
-		if (vec_last(&reader->polls).revents &&
-		    eventfd_read(reader->call_fd, &calls) == 0) {
-			if (atomic_load(&intake->ending))
-				break;
+		if (vec_last(&reader->polls).revents && eventfd_read(reader->call_fd, &calls) == 0)
 			hand_over(reader);
-			continue;
-		}
-		for (size_t i = 0; i < reader->queues.count; i++)
-			if (reader->polls.items[i].revents)
-				drain(intake, reader->queues.items[i], &reader->scratch);
-		if (atomic_load(&intake->queued) > intake->options.budget / 8)
-			eventfd_write(intake->options.wake_fd, 1);
+		else
+			drain_ready(reader);
 	}
-	return NULL;
 }
 
 static size_t channel_number(const struct intake *intake, const struct queue *queue)

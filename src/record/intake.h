@@ -27,12 +27,12 @@ MUST_USE struct error *intake_create(const struct intake_options *options, struc
 void intake_destroy(struct intake *intake);
 DEFINE_DESTROY(intake)
 
-/* The id in a record whose event has PERF_SAMPLE_IDENTIFIER. */
-static inline u64 record_identifier(const struct record *record)
+/* Where the id lies, in a record whose event has PERF_SAMPLE_IDENTIFIER. */
+static inline const u8 *identifier_in(const struct record *record)
 {
-	return load_u64(record->data + (record_type(record) == PERF_RECORD_SAMPLE
-						? RECORD_HEADER_SIZE
-						: record->size - sizeof(u64)));
+	bool sample = record_type(record) == PERF_RECORD_SAMPLE;
+
+	return record->data + (sample ? RECORD_HEADER_SIZE : record->size - sizeof(u64));
 }
 
 typedef VEC(struct passing) passing_list;

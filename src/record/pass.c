@@ -41,7 +41,7 @@ static bool decode_origin(const struct plan *plan, const struct record *record,
 static struct error *admit_produced(struct pass *pass, struct record record)
 {
 	const struct event *event =
-		recording_event_of(&pass->plan->recording, record_identifier(&record));
+		recording_event_of(&pass->plan->recording, load_u64(identifier_in(&record)));
 	struct sample_id origin;
 
 	record.event = event ? event->index : 0;
@@ -141,6 +141,17 @@ static struct error *apply_other(struct pass *pass, const struct passing *passin
 	return output_write_other(pass->output, record);
 }
 
+/* The kernel has an id for each thread and CPU, which may be more than a stream can declare. */
+static void unify_id(const struct plan *plan, const struct record *record)
+{
+	const struct source *source = plan->sources.items[record->event];
+
+	if (source->event.attr.sample_type & PERF_SAMPLE_IDENTIFIER)
+		memcpy((u8 *)identifier_in(record), &source->id, sizeof source->id);
+	if (record_type(record) == PERF_RECORD_LOST)
+		memcpy((u8 *)record->data + RECORD_HEADER_SIZE, &source->id, sizeof source->id);
+}
+
 /* `lane` is the one to use if the output does not care. */
 static struct error *apply(struct pass *pass, const struct passing *passing, unsigned lane)
 {
@@ -149,6 +160,7 @@ static struct error *apply(struct pass *pass, const struct passing *passing, uns
 
 	if (!decode_origin(pass->plan, &passing->record, &origin))
 		return error_new("an extension left a record cut short");
+	unify_id(pass->plan, &passing->record);
 	TRY(census_require(pass->census, origin.pid));
 	if (record_type(&passing->record) != PERF_RECORD_SAMPLE)
 		return apply_other(pass, passing);

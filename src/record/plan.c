@@ -391,30 +391,23 @@ static void claim_tracking(struct perf_event_attr *attr, const struct perf_event
 	attr->namespaces = tracker->namespaces;
 }
 
-static struct error *add_ids(struct recording *recording, struct event *event,
-			     const struct source *source)
-{
-	vec_for_each (id, &source->event.ids)
-		TRY(recording_add_id(recording, event, *id));
-	return NULL;
-}
-
 static struct error *describe_source(struct plan *plan, struct source *source)
 {
 	struct perf_event_attr attr = source->event.attr;
-	bool first = source->event.index == 0;
 	struct event *event;
 
 	source->event.name = source->spec.name;
 	if (source_copies_stacks(source) && !plan->options->sampling.no_unwind)
 		attr_drop_stack_copy(&attr);
-	if (first)
+	if (source->event.index == 0)
 		claim_tracking(&attr, &plan->tracker.event.attr);
 	TRY(recording_add_event(&plan->recording, &attr, source->spec.name, &event));
 	event->leader = source->event.leader;
-	TRY(add_ids(&plan->recording, event, source));
-	if (first && (attr.sample_type & PERF_SAMPLE_IDENTIFIER))
-		TRY(add_ids(&plan->recording, event, &plan->tracker));
+	/* Counts that samples carry are told apart by their ids. Elsewhere one id stands for all.
+	 */
+	vec_for_each (id, &source->event.ids)
+		if (*id == source->id || (attr.sample_type & PERF_SAMPLE_READ))
+			TRY(recording_add_id(&plan->recording, event, *id));
 	return NULL;
 }
 

@@ -20,7 +20,7 @@ struct source {
 
 	/* Known once the events are open. */
 	bool opened;
-	u64 id; /* one of its ids, for made-up samples */
+	u64 id; /* the one that its records have in the recording */
 	VEC(int) fds;
 };
 

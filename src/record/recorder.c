@@ -264,8 +264,8 @@ static struct error *take_turn(struct recorder *recorder, struct schedule *next,
 		TRY(output_flush(pass->output));
 		next->flush = now + flush_interval(options);
 	}
-	/* A command has the terminal to itself. */
-	if (!recorder->workload)
+	/* A command has the terminal to itself, and so has a view that reads the stream. */
+	if (!recorder->workload && options->output.form != FORM_PIPE)
 		note_progress(options->notes, "recording; Ctrl-C ends it. Samples",
 			      pass->account->items[ACCOUNT_SAMPLES], 0);
 	return rotate || output_wants_rotating(pass->output) ? output_rotate(pass->output) : NULL;
