@@ -95,16 +95,18 @@ static NOINLINE void emit_generally(const struct perch_site *site, const u64 *wo
 }
 
 /* The usual event, of numbers alone, is written without a call. Every instruction here shows. */
-void perch_trace_emit(const struct perch_site *site, const uint64_t *words)
+static inline __attribute__((always_inline)) void emit_numbers(const struct perch_site *site,
+							       const u64 *words, u64 count)
 {
-	u64 data = site->library_data, size = trace_label_size(data), now;
-	struct writer *writer = data & SITE_HAS_DATA ? NULL : writer_take((u8)data);
+	u64 data = site->library_data, size = sizeof(struct trace_event) + count * sizeof(u64), now;
+	struct writer *writer = writer_take((u8)data);
 
 	if (likely(writer && writer_ready(writer, size) &&
 		   event_clock_quick(&writer->clock, &now))) {
 		u64 *to = ring_begin(&writer->ring, now, data >> 32 << 32 | writer->label);
 
-		for (u64 i = (size - sizeof(struct trace_event)) / sizeof(u64); i--;)
+#pragma GCC unroll 4
+		for (u64 i = 0; i < count; i++)
 			STORE(to[i], words[i], RELAXED);
 		ring_commit(&writer->ring, trace_label_marker(data), size, 0);
 		writer_release(writer);
@@ -113,6 +115,28 @@ void perch_trace_emit(const struct perch_site *site, const uint64_t *words)
 	if (writer)
 		writer_release(writer);
 	emit_generally(site, words);
+}
+
+static NOINLINE void emit_many_numbers(const struct perch_site *site, const u64 *words, u64 count)
+{
+	emit_numbers(site, words, count);
+}
+
+/* The commonest counts get code without a loop. */
+void perch_trace_emit(const struct perch_site *site, const uint64_t *words)
+{
+	u8 count = site->library_data >> 8;
+
+	if (count == 2)
+		emit_numbers(site, words, 2);
+	else if (count == 1)
+		emit_numbers(site, words, 1);
+	else if (count == 0)
+		emit_numbers(site, words, 0);
+	else if (count != SITE_HAS_DATA)
+		emit_many_numbers(site, words, count);
+	else
+		emit_generally(site, words);
 }
 
 static u64 argument_word(enum argument type, va_list *arguments)

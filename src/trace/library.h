@@ -68,9 +68,10 @@ extern struct shape perch_shapes[TRACE_MAX_MARKERS];
 
 /*
  * A site's `library_data` spares the fast path a look at the shape. Its upper half is that of its
- * events' labels, without the size of any data. Its lowest byte is the channel.
+ * events' labels, without the size of any data. Its lowest byte is the channel, and the next the
+ * number of values, or else this.
  */
-#define SITE_HAS_DATA (1 << 8)
+#define SITE_HAS_DATA UINT8_MAX
 
 /* These need the lock. The first fills a child's registry from the one that it inherited. */
 void perch_markers_inherit(struct trace_registry *registry);

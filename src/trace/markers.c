@@ -132,7 +132,8 @@ static void site_register(struct perch_site *site, bool usable)
 		u64 size = sizeof(struct trace_event) + shape->value_count * sizeof(u64);
 
 		site->library_data = trace_label(size, marker, 0, 0) |
-				     (shape->has_data ? SITE_HAS_DATA : 0) | shape->channel;
+				     (shape->has_data ? SITE_HAS_DATA : shape->value_count) << 8 |
+				     shape->channel;
 	}
 	STORE(site->gate, marker == NO_ROOM ? "" : &perch_registry->gates[marker], RELEASE);
 }

@@ -14,6 +14,7 @@ struct ring_writer {
 	struct trace_subbuf *subbuf;
 	u32 capacity; /* of the sub-buffer, in bytes of events; 0 once it is closed */
 	u32 cpu;
+	struct trace_usage *usage;
 	struct trace_ring *ring;
 	const struct trace_slot *slot;
 	u32 subbuf_size, subbuf_count;
@@ -53,6 +54,7 @@ static inline void ring_writer_init(struct ring_writer *writer, struct trace_rin
 				    u32 subbuf_count)
 {
 	*writer = (struct ring_writer){
+		.usage = ring->by_marker,
 		.ring = ring,
 		.slot = slot,
 		.subbuf_size = subbuf_size,
@@ -122,7 +124,7 @@ static inline u64 *ring_begin(const struct ring_writer *writer, u64 time, u64 la
 
 static inline void ring_commit(struct ring_writer *writer, u32 marker, u64 size, u64 data_bytes)
 {
-	struct trace_usage *usage = &writer->ring->by_marker[marker];
+	struct trace_usage *usage = &writer->usage[marker];
 
 	writer->commit += (UINT64_C(1) << 32) + size;
 	STORE(writer->subbuf->commit, writer->commit, RELEASE);
