@@ -15,7 +15,7 @@ RUNS = 5
 
 # LTTng's daemons get namespaces of their own, so they meet no other and leave nothing behind.
 LTTNG_SESSION = """
-mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /dev/shm && lttng-sessiond --no-kernel --daemonize &&
+mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /dev/shm && lttng-sessiond --no-kernel -g root --daemonize &&
 { lttng create --snapshot --output "$PWD/lttng" && lttng enable-event -u bench:pair && lttng start; } >&2 &&
 for run in $(seq "$0"); do "$@"; done && lttng snapshot record >&2
 """
