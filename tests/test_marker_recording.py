@@ -64,7 +64,10 @@ def test_a_killed_program(program):
 
 @pytest.mark.parametrize("options", [["-z"], ["--threads"], ["--multi"]])
 def test_other_forms(program, options):
-    assert ticks(events(record(program, "tick 500", options=("--markers", "demo", *options)))) == list(range(500))
+    record(program, "threads 30000", options=("--markers", "demo", *options))
+    result = run(PERCH, "script", "--ns", "-G", "-F", "time,event")
+    times = re.findall(r"([\d.]+): +demo:work", result.stdout)
+    assert len(times) == 120000 and times == sorted(times, key=float) and not result.stderr
 
 
 def test_a_stream(program):

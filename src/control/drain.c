@@ -33,6 +33,12 @@ struct drain {
 	size_t program_count, poll_count;
 	const char *globs;
 	struct buffer invitation;
+	i64 time_offset; /* of our own time namespace */
+
+	/* During a poll. */
+	drain_taker *take;
+	void *context;
+	struct buffer records;
 	u64 room[RING_CHUNK_SIZE / sizeof(u64)];
 };
 
@@ -71,6 +77,7 @@ struct error *drain_create(const char *globs, struct translator *translator,
 	drain->notes = notes;
 	drain->globs = globs;
 	drain->listener = -1;
+	drain->time_offset = time_namespace_offset(getpid());
 	if (own_globs && *own_globs) {
 		drain->inherited.state = TRACE_RUNNING;
 		snprintf(drain->inherited.rules, sizeof drain->inherited.rules, "%s", own_globs);
@@ -102,6 +109,7 @@ void drain_destroy(struct drain *drain)
 	vec_deinit(&drain->callers);
 	vec_deinit(&drain->members);
 	buffer_deinit(&drain->invitation);
+	buffer_deinit(&drain->records);
 	free(drain);
 }
 
@@ -215,27 +223,41 @@ static struct error *take_calls(struct drain *drain)
 	return NULL;
 }
 
-static struct error *drain_ring(struct drain *drain, struct member *member,
-				struct region_ring *ring, struct buffer *records)
+static u64 kernel_time(const struct drain *drain)
 {
-	struct trace_slot *slot = &member->translation.region->registry->slots[ring->slot];
+	return monotonic_ns() - drain->time_offset;
+}
+
+static struct error *hand_on(struct drain *drain, const struct region *region)
+{
+	struct bytes records = buffer_bytes(&drain->records);
+
+	TRY(buffer_check(&drain->records));
+	drain->records.size = 0;
+	return records.size ? drain->take(drain->context, region->pid, records) : NULL;
+}
+
+static struct error *drain_ring(struct drain *drain, struct translation *translation,
+				struct region_ring *ring)
+{
+	struct trace_slot *slot = &translation->region->registry->slots[ring->slot];
 	struct ring_view view;
 	struct ring_chunk chunk;
 
 	if (!ring_reader_look(&ring->reader, &view))
 		return NULL;
-	drain->translator->latest = monotonic_ns();
+	drain->translator->latest = kernel_time(drain);
 	while (ring_reader_next(&ring->reader, &view, drain->room, &chunk)) {
 		ring_reader_release(&ring->reader, slot);
-		TRY(translator_add_chunk(drain->translator, &member->translation, ring, &chunk,
-					 records));
+		TRY(translator_add_chunk(drain->translator, translation, ring, &chunk,
+					 &drain->records));
+		TRY(hand_on(drain, translation->region));
 	}
 	ring_reader_release(&ring->reader, slot);
 	return NULL;
 }
 
-static struct error *drain_member(struct drain *drain, struct member *member,
-				  struct buffer *records)
+static struct error *drain_member(struct drain *drain, struct member *member)
 {
 	struct region *region = member->translation.region;
 	u32 epoch = LOAD(region->registry->header.epoch, ACQUIRE);
@@ -247,26 +269,28 @@ static struct error *drain_member(struct drain *drain, struct member *member,
 	member->declared_markers = region->markers.count;
 
 	vec_for_each (ring, &region->rings)
-		TRY(drain_ring(drain, member, ring, records));
+		TRY(drain_ring(drain, &member->translation, ring));
 
 	u64 unplaced = region_unplaced(region);
 	translator_add_lost(drain->translator, region, unplaced - MIN(unplaced, member->unplaced),
-			    records);
+			    &drain->records);
 	member->unplaced = unplaced;
-	return NULL;
+	return hand_on(drain, region);
 }
 
-struct error *drain_poll(struct drain *drain, struct buffer *records)
+struct error *drain_poll(struct drain *drain, drain_taker *take, void *context)
 {
 	bool check = ++drain->poll_count % POLLS_BETWEEN_CHECKS == 0;
+	u64 start = drain->translator->latest = kernel_time(drain);
 
-	drain->translator->latest = monotonic_ns();
+	drain->take = take;
+	drain->context = context;
 	TRY(take_calls(drain));
 	for (size_t i = 0; i < drain->members.count;) {
 		struct member *member = drain->members.items[i];
 		bool ended = check && !region_alive(member->translation.region);
 
-		TRY(drain_member(drain, member, records));
+		TRY(drain_member(drain, member));
 		if (ended) {
 			member_destroy(drain, member);
 			drain->members.items[i] = drain->members.items[--drain->members.count];
@@ -274,5 +298,10 @@ struct error *drain_poll(struct drain *drain, struct buffer *records)
 			i++;
 		}
 	}
+	/*
+	 * An earlier event that this poll did not see is one whose thread was held up inside the
+	 * marker. So this time lies within the same call, and giving it that keeps the order.
+	 */
+	drain->translator->earliest = start;
 	return NULL;
 }

@@ -21,8 +21,11 @@ DEFINE_DESTROY(drain)
 const char *drain_invitation(const struct drain *drain);
 MUST_USE struct error *drain_attach(struct drain *drain, i32 pid);
 
-/* Appends the records of all that has been written since the last call. */
-MUST_USE struct error *drain_poll(struct drain *drain, struct buffer *records);
+/* Takes some of one process's records, few enough to be in the cache still. */
+typedef struct error *drain_taker(void *context, i32 pid, struct bytes records);
+
+/* Gives all that has been written since the last call. No record is older than that call. */
+MUST_USE struct error *drain_poll(struct drain *drain, drain_taker *take, void *context);
 
 /* How many programs with the library it has met. */
 size_t drain_program_count(const struct drain *drain);

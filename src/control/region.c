@@ -62,7 +62,7 @@ static struct error *read_header(struct region *region)
 	return region_refresh(region);
 }
 
-static i64 time_namespace_offset(i32 pid)
+i64 time_namespace_offset(i32 pid)
 {
 	char path[64], line[128], *nanoseconds;
 

@@ -71,3 +71,5 @@ void region_warn(const struct region *region, const struct notes *notes);
 
 /* A thread's id in its innermost namespace, or 0 for one that has exited. */
 i32 thread_own_id(i32 tid);
+/* How far a process's CLOCK_MONOTONIC is ahead of the kernel's. */
+i64 time_namespace_offset(i32 pid);

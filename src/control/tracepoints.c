@@ -140,6 +140,25 @@ static struct error *declare_marker(struct translator *translator, const struct 
 	return NULL;
 }
 
+static void link_measure(struct link *link)
+{
+	const struct marker *marker = link->marker;
+
+	if (marker->kind == MARKER_PRINTF) {
+		link->fixed_size = sizeof(u32);
+		return;
+	}
+	link->verbatim = true;
+	for (unsigned i = 0; i < marker->value_count; i++) {
+		enum value_type type = marker->fields[i].type;
+		bool has_word = type != VALUE_TEXT && type != VALUE_BYTES;
+		bool has_location = !has_word || type == VALUE_DOUBLE;
+
+		link->fixed_size += has_word * sizeof(u64) + has_location * sizeof(u32);
+		link->verbatim &= !has_location;
+	}
+}
+
 static struct error *link_marker(struct translator *translator, struct translation *translation,
 				 u32 number)
 {
@@ -148,16 +167,18 @@ static struct error *link_marker(struct translator *translator, struct translati
 				    marker->description.length);
 
 	TRY_ALLOC(position != NOT_INTERNED &&
-		  vec_resize(&translation->tracepoints, translation->region->markers.count));
+		  vec_resize(&translation->links, translation->region->markers.count));
 	if (position == translator->ids.count)
 		TRY(declare_marker(translator, marker));
-	translation->tracepoints.items[number] = position + 1;
+	translation->links.items[number] =
+		(struct link){marker, translator->ids.items[position], FIRST_ID - position};
+	link_measure(&translation->links.items[number]);
 	return NULL;
 }
 
 static bool is_linked(const struct translation *translation, u32 number)
 {
-	return number < translation->tracepoints.count && translation->tracepoints.items[number];
+	return number < translation->links.count && translation->links.items[number].marker;
 }
 
 struct error *translator_declare_enabled(struct translator *translator,
@@ -170,22 +191,6 @@ struct error *translator_declare_enabled(struct translator *translator,
 		    region_marker_enabled(region, region->markers.items[i]))
 			TRY(link_marker(translator, translation, i));
 	return NULL;
-}
-
-static size_t fixed_size(const struct marker *marker)
-{
-	size_t size = 0;
-
-	if (marker->kind == MARKER_PRINTF)
-		return sizeof(u32);
-	for (unsigned i = 0; i < marker->value_count; i++) {
-		enum value_type type = marker->fields[i].type;
-
-		size += type == VALUE_TEXT || type == VALUE_BYTES ? sizeof(u32)
-			: type == VALUE_DOUBLE			  ? sizeof(u64) + sizeof(u32)
-								  : sizeof(u64);
-	}
-	return size;
 }
 
 /* A sample being built: its fixed fields have their room, and data goes to the buffer's end. */
@@ -233,16 +238,13 @@ static void put_value(struct raw_builder *builder, enum value_type type, struct 
 	}
 }
 
-/* False, with nothing appended, for values that do not suit the marker. */
-static bool add_sample(struct buffer *out, struct sample_head *head, const struct marker *marker,
+static bool add_fields(struct buffer *out, size_t start, const struct link *link,
 		       struct cursor values)
 {
-	size_t start = out->size, size = sizeof *head + fixed_size(marker);
-	struct raw_builder builder = {out, start + RAW_OFFSET, start + sizeof *head, start + size};
+	struct raw_builder builder = {out, start + RAW_OFFSET, start + sizeof(struct sample_head),
+				      out->size};
+	const struct marker *marker = link->marker;
 
-	if (!buffer_room(out, size))
-		return false;
-	out->size += size;
 	if (marker->kind == MARKER_PRINTF) {
 		value_add_message(out, marker->format, &values);
 		put_location(&builder, true);
@@ -250,17 +252,39 @@ static bool add_sample(struct buffer *out, struct sample_head *head, const struc
 		for (unsigned i = 0; i < marker->value_count; i++)
 			put_value(&builder, marker->fields[i].type, &values);
 	}
-	char *padding = buffer_room(out, sizeof(u64));
-	if (!padding || values.failed || cursor_left(&values)) {
+	return !values.failed && !cursor_left(&values) && buffer_room(out, sizeof(u64));
+}
+
+/* Appends a sample, and gives its head to be completed. NULL for values that do not suit it. */
+static struct sample_head *add_sample(struct buffer *out, const struct link *link,
+				      struct bytes values)
+{
+	size_t start = out->size, size = sizeof(struct sample_head) + link->fixed_size;
+	char *room = buffer_room(out, size + sizeof(u64));
+
+	if (unlikely(!room || !link->id || (link->verbatim && values.size != link->fixed_size)))
+		return NULL;
+	out->size += size;
+	if (link->verbatim) {
+		for (size_t at = 0; at < values.size; at += sizeof(u64))
+			memcpy(room + sizeof(struct sample_head) + at, values.data + at,
+			       sizeof(u64));
+	} else if (!add_fields(out, start, link, cursor_over(values.data, values.size))) {
 		out->size = start;
-		return false;
+		return NULL;
 	}
-	memset(padding, 0, sizeof(u64));
-	head->header.size = align_up(out->size - start, sizeof(u64));
-	head->raw_size = head->header.size - RAW_OFFSET;
-	memcpy(out->data + start, head, sizeof *head);
-	out->size = start + head->header.size;
-	return true;
+	memset(out->data + out->size, 0, sizeof(u64));
+	size = align_up(out->size - start, sizeof(u64));
+	out->size = start + size;
+
+	struct sample_head *head = (struct sample_head *)(out->data + start);
+	*head = (struct sample_head){
+		.header = {PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, size},
+		.id = link->id,
+		.raw_size = size - RAW_OFFSET,
+		.common_type = link->tracepoint,
+	};
+	return head;
 }
 
 static u64 clamp_time(const struct translator *translator, u64 time)
@@ -300,46 +324,53 @@ static void add_lost_in_ring(struct translator *translator, struct region *regio
 	add_lost(translator, id, count, records);
 }
 
+/* For a marker that was loaded or enabled since the last look. Leaves an unknown one unlinked. */
+static struct error *link_late(struct translator *translator, struct translation *translation,
+			       u32 number)
+{
+	TRY(region_refresh_markers(translation->region));
+	return number < translation->region->markers.count
+		       ? link_marker(translator, translation, number)
+		       : NULL;
+}
+
 struct error *translator_add_chunk(struct translator *translator, struct translation *translation,
 				   struct region_ring *ring, const struct ring_chunk *chunk,
 				   struct buffer *records)
 {
 	struct region *region = translation->region;
-	struct sample_head head = {.header = {PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER},
-				   .pid = region->pid};
 	u64 unusable = 0;
+	i32 tid = 0;
 
 	add_lost_in_ring(translator, region, ring, chunk->lost, records);
-	for (struct cursor events = cursor_over(chunk->events.data, chunk->events.size);
-	     cursor_left(&events);) {
-		u64 time = cursor_u64(&events), label = cursor_u64(&events);
-		struct cursor values =
-			cursor_split(&events, trace_label_size(label) - sizeof(struct trace_event));
-		u32 number = trace_label_marker(label);
+	for (size_t at = 0; at < chunk->events.size;) {
+		const struct trace_event *event =
+			(const struct trace_event *)(chunk->events.data + at);
+		u32 number = trace_label_marker(event->label),
+		    size = trace_label_size(event->label);
+		struct bytes values = {(const u8 *)(event + 1), size - sizeof *event};
 
-		if (unlikely(!is_linked(translation, number))) {
-			TRY(region_refresh_markers(region));
-			if (number >= region->markers.count) {
-				unusable++;
-				continue;
-			}
-			TRY(link_marker(translator, translation, number));
-		}
-		if (unlikely(!head.tid || trace_label_tid(label) != ring->last_tid)) {
-			ring->last_tid = trace_label_tid(label);
-			head.common_pid = head.tid = region_translate_tid(region, ring->last_tid);
-		}
-		u32 position = translation->tracepoints.items[number] - 1;
-
-		head.id = translator->ids.items[position];
-		head.common_type = FIRST_ID - position;
-		head.cpu = trace_label_cpu(label);
-		head.time = ring->last_time = clamp_time(translator, time - region->time_offset);
-		if (likely(head.id &&
-			   add_sample(records, &head, region->markers.items[number], values)))
-			translator->sample_count++;
-		else
+		at += size;
+		if (unlikely(!is_linked(translation, number)))
+			TRY(link_late(translator, translation, number));
+		struct sample_head *head =
+			is_linked(translation, number)
+				? add_sample(records, &translation->links.items[number], values)
+				: NULL;
+		if (unlikely(!head)) {
 			unusable++;
+			continue;
+		}
+		if (unlikely(!tid || trace_label_tid(event->label) != ring->last_tid)) {
+			ring->last_tid = trace_label_tid(event->label);
+			tid = region_translate_tid(region, ring->last_tid);
+		}
+		head->pid = region->pid;
+		head->common_pid = head->tid = tid;
+		head->cpu = trace_label_cpu(event->label);
+		head->time = ring->last_time =
+			clamp_time(translator, event->time - region->time_offset);
+		translator->sample_count++;
 	}
 	add_lost_in_ring(translator, region, ring, unusable, records);
 	return buffer_check(records);

@@ -34,15 +34,24 @@ struct translator {
 
 void translator_deinit(struct translator *translator);
 
+/* What each sample of one marker needs. */
+struct link {
+	const struct marker *marker; /* NULL until it is declared */
+	u64 id;
+	u16 tracepoint;
+	u16 fixed_size; /* of its fields, without what they point to */
+	bool verbatim;	/* its values are its fields as they stand */
+};
+
 /* The translator's memory of one region. Zeros but for `region` at first. */
 struct translation {
 	struct region *region;
-	VEC(u32) tracepoints; /* for each marker, its position in the translator plus one, or 0 */
+	VEC(struct link) links; /* for each marker */
 };
 
 static inline void translation_deinit(struct translation *translation)
 {
-	vec_deinit(&translation->tracepoints);
+	vec_deinit(&translation->links);
 }
 
 /* Declares the enabled markers ahead of their events, so that the recording changes seldom. */

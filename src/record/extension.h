@@ -20,6 +20,11 @@ struct passing {
 	u32 channel;	      /* that it came through; NO_CHANNEL if an extension made it */
 };
 
+/* Takes one process's finished records straight to the output. */
+struct outlet {
+	struct error *(*write)(struct outlet *outlet, i32 pid, struct bytes records);
+};
+
 struct extension {
 	/* Whether it needs the default event beside its own, when the user names no event. */
 	bool wants_default_event;
@@ -42,6 +47,12 @@ struct extension {
 	 */
 	struct error *(*produce)(struct extension *extension, u64 now, bool last,
 				 struct buffer *records);
+
+	/*
+	 * Each round, for records that come by the million and need no sorting, revising or
+	 * unwinding. None may be older than the previous call. It may add events, as produce() may.
+	 */
+	struct error *(*pour)(struct extension *extension, struct outlet *outlet);
 
 	/*
 	 * Each round: all of its records, in time order, before any is unwound. The layout of one

@@ -88,18 +88,14 @@ static struct error *start(struct extension *extension, struct plan *plan, i32 c
 	return NULL;
 }
 
-/*
- * An event that the last round did not see, though its time is earlier, is one whose thread was
- * held up inside the marker. That round's time lies within the same call, and keeps the order.
- */
-static struct error *produce(struct extension *extension, u64 now, bool last,
-			     struct buffer *records)
+static struct error *pass_on(void *outlet, i32 pid, struct bytes records)
 {
-	struct markers *markers = markers_of(extension);
+	return ((struct outlet *)outlet)->write(outlet, pid, records);
+}
 
-	TRY(drain_poll(markers->drain, records));
-	markers->translator.earliest = now;
-	return NULL;
+static struct error *pour(struct extension *extension, struct outlet *outlet)
+{
+	return drain_poll(markers_of(extension)->drain, pass_on, outlet);
 }
 
 static struct error *finish(struct extension *extension, struct plan *plan)
@@ -123,6 +119,8 @@ static struct error *finish(struct extension *extension, struct plan *plan)
 			     "with PERCH_SUBBUF_SIZE or perch ctl --set-subbuf-size",
 			     translator->lost_count,
 			     translator->lost_count + translator->sample_count);
+	if (translator->sample_count)
+		note_info(notes, "recorded %" PRIu64 " marker events", translator->sample_count);
 	drain_destroy(TAKE(markers->drain));
 	return NULL;
 }
@@ -149,7 +147,7 @@ struct error *markers_extension_create(const char *globs, struct extension **ext
 		.round_ns = ROUND_NS,
 		.prepare = prepare,
 		.start = start,
-		.produce = produce,
+		.pour = pour,
 		.finish = finish,
 		.destroy = destroy,
 	};

@@ -53,6 +53,33 @@ static struct error *admit_produced(struct pass *pass, struct record record)
 	return NULL;
 }
 
+static struct error *add_new_events(struct pass *pass)
+{
+	if (!plan_has_new_events(pass->plan))
+		return NULL;
+	TRY(plan_describe_events(pass->plan));
+	return output_add_events(pass->output);
+}
+
+static struct error *write_poured(struct outlet *outlet, i32 pid, struct bytes records)
+{
+	struct pass *pass = CONTAINER_OF(outlet, struct pass, outlet);
+
+	TRY(add_new_events(pass));
+	TRY(census_require(pass->census, pid));
+	return output_write(pass->output, 0, records);
+}
+
+/* After the round's own records, which tell of the births of the processes that these are from. */
+static struct error *collect_poured(struct pass *pass)
+{
+	pass->outlet.write = write_poured;
+	for_each_extension (extension, pass->plan->options)
+		if ((*extension)->pour)
+			TRY((*extension)->pour(*extension, &pass->outlet));
+	return add_new_events(pass);
+}
+
 static struct error *collect_produced(struct pass *pass, u64 now, bool last)
 {
 	const struct record_options *options = pass->plan->options;
@@ -62,10 +89,7 @@ static struct error *collect_produced(struct pass *pass, u64 now, bool last)
 		if ((*extension)->produce)
 			TRY((*extension)->produce(*extension, now, last, &pass->produced));
 	TRY(buffer_check(&pass->produced));
-	if (plan_has_new_events(pass->plan)) {
-		TRY(plan_describe_events(pass->plan));
-		TRY(output_add_events(pass->output));
-	}
+	TRY(add_new_events(pass));
 
 	struct bytes records = buffer_bytes(&pass->produced);
 	for (struct record record; take_record(&records, &record);)
@@ -209,6 +233,7 @@ struct error *pass_round(struct pass *pass, bool last)
 		if (!records[i].dropped)
 			TRY(apply(pass, &records[i], (unsigned)(i / stretch)));
 	TRY(crew_work(pass->crew, pass->account));
+	TRY(collect_poured(pass));
 	TRY(forget_the_past(pass));
 	return order_hold_back(&pass->order, due);
 }

@@ -30,6 +30,7 @@ struct pass {
 	 */
 	u64 newest;
 	struct buffer produced;
+	struct outlet outlet;
 	struct u64_map
 		voices; /* for a thread, a channel and an event, the id that is listened to */
 };
