@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-	KEYS = 100000,
+	KEYS = 400000,
 	WRITES_BETWEEN_COMPACTIONS = 250
 };
 
@@ -114,7 +114,7 @@ int main(int argc, char **argv)
 	unsigned key;
 
 	for (; entry_count < KEYS; sorted_count = ++entry_count)
-		table[entry_count] = (struct entry){entry_count * 40000, 0};
+		table[entry_count] = (struct entry){entry_count * 10000, 0};
 	if (pthread_create(&client, NULL, run_client, &address) != 0)
 		return 1;
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from marker_support import build_program, events, flags, started, ticks, values
-from support import (PERCH, ROOT, build, folded, perch, perf, perf_record, record, refusal, run, running,
+from marker_support import build_program, events, flags, started, ticks, unshared, values
+from support import (PERCH, ROOT, build, folded, needs_root, perch, perf, perf_record, record, refusal, run, running,
                      share, shell, tool, unprivileged)
 
 
@@ -110,6 +110,16 @@ def test_a_flight_recorder_goes_on_afterwards(program):
         stats = target.stats()
     assert ticks(events("perf.data")) == [5, 6]
     assert (stats["events"], stats["delivered"], stats["dropped"]) == (100007, 2, 0)
+
+
+@needs_root
+def test_system_wide(program):
+    """In a PID namespace, so that the only process with markers is this test's."""
+    line = (f'coproc {program}; echo >&${{COPROC[1]}}; read <&${{COPROC[0]}}; '
+            'exec 8>&${COPROC[1]} 9<&${COPROC[0]}; '
+            '"$PERCH" record -a -N -e dummy --call-graph none --markers demo -- sh -c "echo tick 3 >&8; read x <&9"')
+    run(*unshared("--pid", "--mount-proc", "--fork"), "bash", "-c", line)
+    assert ticks(events("perf.data")) == [0, 1, 2]
 
 
 def test_drops_are_counted_everywhere(program):

@@ -244,7 +244,7 @@ static struct error *drain_ring(struct drain *drain, struct translation *transla
 	struct ring_view view;
 	struct ring_chunk chunk;
 
-	if (!ring_reader_look(&ring->reader, &view))
+	if (!region_look(translation->region, ring, &view))
 		return NULL;
 	drain->translator->latest = kernel_time(drain);
 	while (ring_reader_next(&ring->reader, &view, drain->room, &chunk)) {

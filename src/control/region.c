@@ -253,6 +253,15 @@ struct error *region_refresh(struct region *region)
 	return refresh_channels(region);
 }
 
+bool region_look(struct region *region, struct region_ring *ring, struct ring_view *view)
+{
+	if (ring_reader_look(&ring->reader, view))
+		return true;
+	region->unreadable_rings += !ring->damaged;
+	ring->damaged = true;
+	return false;
+}
+
 bool region_alive(const struct region *region)
 {
 	return trace_lock_held(region->fd, TRACE_LOCK_PROGRAM);

@@ -16,6 +16,7 @@ struct region_ring {
 	u32 slot, channel;
 	u64 last_time; /* these two are of the last event that was converted */
 	u32 last_tid;
+	bool damaged;
 };
 
 struct region {
@@ -51,6 +52,9 @@ DEFINE_DESTROY(region)
 MUST_USE struct error *region_refresh(struct region *region);
 /* The markers alone, which leaves the rings in place. */
 MUST_USE struct error *region_refresh_markers(struct region *region);
+
+/* False for a damaged ring, which region_warn() then tells of. */
+MUST_USE bool region_look(struct region *region, struct region_ring *ring, struct ring_view *view);
 
 /* False once the program has exited, or executed another. */
 bool region_alive(const struct region *region);

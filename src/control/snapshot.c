@@ -87,10 +87,8 @@ static struct error *add_ring(struct snapshot *snapshot, struct translation *tra
 {
 	struct ring_view view;
 
-	if (!ring_reader_look(&ring->reader, &view)) {
-		translation->region->unreadable_rings++;
+	if (!region_look(translation->region, ring, &view))
 		return NULL;
-	}
 	TRY(copy_ring(snapshot, ring->reader, &view));
 
 	const u8 *events = (const u8 *)snapshot->events.data;

@@ -78,7 +78,7 @@ static struct error *start(struct extension *extension, struct plan *plan, i32 c
 	if (pids.count && !drain_program_count(markers->drain))
 		return error_hint(error_new("--markers: no target's markers can be recorded"),
 				  "leave it out to record samples alone");
-	if (pids.count || (!target->all_cpus && command_pid && !target->cpus.count))
+	if (pids.count || !target->all_cpus || target->cgroups)
 		return NULL;
 
 	/* System-wide, most processes have no markers or are not ours, which is no news. */

@@ -34,8 +34,11 @@ static void tick(long count)
 
 static void tock(long count)
 {
+	errno = EDOM;
 	for (long i = 0; i < count; i++)
 		PERCH_MARK(other, tock, PERCH_STR(who, "a b"));
+	if (errno != EDOM)
+		abort();
 }
 
 static void show_evaluations(long unused)
