@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from marker_support import build_program, events, flags, started, ticks, unshared, values
-from support import (PERCH, ROOT, build, folded, needs_root, perch, perf, perf_record, record, refusal, run, running,
+from support import (PERCH, ROOT, build, folded, needs_root, perch, perf, record, refusal, run, running,
                      share, shell, tool, unprivileged)
 
 
@@ -115,9 +115,8 @@ def test_a_flight_recorder_goes_on_afterwards(program):
 @needs_root
 def test_system_wide(program):
     """In a PID namespace, so that the only process with markers is this test's."""
-    line = (f'coproc {program}; echo >&${{COPROC[1]}}; read <&${{COPROC[0]}}; '
-            'exec 8>&${COPROC[1]} 9<&${COPROC[0]}; '
-            '"$PERCH" record -a -N -e dummy --call-graph none --markers demo -- sh -c "echo tick 3 >&8; read x <&9"')
+    line = (f'mkfifo in out; {program} <in >out & exec 8>in 9<out; echo >&8; read <&9; '
+            '"$PERCH" record -a -N -e dummy --call-graph none --markers demo -- sh -c "echo tick 3 >in; read x <out"')
     run(*unshared("--pid", "--mount-proc", "--fork"), "bash", "-c", line)
     assert ticks(events("perf.data")) == [0, 1, 2]
 
@@ -206,6 +205,13 @@ def test_during_with_many_batches(program):
     assert re.findall(r"sequence=(\d+)", text) == [str(number) for number in range(300000)]
 
 
+def test_during_in_the_wall_view_adds_up_to_the_spans(program):
+    record(program, "shut 200", "requests 2", "shut 200", options=("--markers", "web", "--off-cpu"))
+    backend = json.loads(perch("report", "--spans", "--json"))["spans"][1]
+    stacks = folded("perf.data", "--view", "wall", "--during", "web/backend")
+    assert sum(weight for _, weight in stacks) == pytest.approx(backend["total_ns"], rel=0.05)
+
+
 def test_spans_reach_the_timeline(requests):
     perch("export", "--format", "firefox", "-i", requests, "-o", "profile.json")
     text = Path("profile.json").read_text()
@@ -225,10 +231,11 @@ def test_ctf_has_every_type_of_field_and_the_samples(program):
 
 
 def test_ctf_of_the_kernels_tracepoints():
-    if run(tool("perf"), "record", "-o", "/dev/null", "-e", "sched:sched_switch", "true", check=False).returncode:
+    # perf mounts tracefs if it must, so it gets a mount namespace of its own.
+    if run(*unshared("--mount"), tool("perf"), "record", "--no-bpf-event", "-o", "perf.data", "-e",
+           "sched:sched_switch,raw_syscalls:sys_enter", "sleep", "0.01", check=False).returncode:
         pytest.skip("kernel tracepoints are not available")
-    path = perf_record("-e", "sched:sched_switch,raw_syscalls:sys_enter", "sleep", "0.01")
-    perch("data", "convert", "-i", path, "--to-ctf", "ctf")
+    perch("data", "convert", "--to-ctf", "ctf")
     text = run(tool("babeltrace2"), "ctf").stdout
     assert 'prev_comm = "sleep"' in text and re.search(r"args = \[ \[0\] = \d+,.* \[5\] = \d+ \]", text)
 

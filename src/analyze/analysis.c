@@ -1,5 +1,6 @@
 #include "analyze/analysis.h"
 
+#include "analyze/during.h"
 #include "analyze/groups.h"
 #include "analyze/latency.h"
 #include "analyze/waits.h"
@@ -45,6 +46,7 @@ struct error *analysis_open(const struct analysis_options *options, struct analy
 	if (options->latency)
 		TRY(latency_add_stage(analysis));
 	TRY(waits_add_stage(analysis));
+	TRY(during_add_stage(analysis, options->during, options->longer_than));
 	*result = TAKE(analysis);
 	return NULL;
 }

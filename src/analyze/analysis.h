@@ -16,6 +16,8 @@ struct analysis_options {
 	unsigned jobs;
 	struct finder_options finder;
 	struct filter_options filter;
+	const char *during; /* see during.h */
+	u64 longer_than;
 	bool no_inline, no_demangle;
 	unsigned max_stack;
 	enum view view;

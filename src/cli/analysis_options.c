@@ -35,6 +35,10 @@ const struct option filter_options[] = {
 	 "only samples in these functions"},
 	{0, "time", "RANGES", OPTION_TEXT(settings, filter.time),
 	 "only these times: START,STOP in seconds, or shares of the run such as 10%/2 and 0%-10%"},
+	{0, "during", "SPANS", OPTION_TEXT(settings, during),
+	 "only what threads did inside these spans: CHANNEL/NAME, with globs"},
+	{0, "longer-than", "TIME", OPTION_MILLISECONDS(settings, longer_than),
+	 "with --during, only spans that last at least this long, such as 20ms"},
 	{0},
 };
 
