@@ -15,14 +15,17 @@ KERNEL_HALF = 1 << 63
 
 RUST = "".join(f"pub fn f{n}(v: Vec<u{8 << n % 4}>) -> String {{ let mut m = std::collections::BTreeMap::new();"
                f" for x in v {{ m.insert(x, [{n}; {n + 1}]); }} format!(\"{{:?}}\", m) }}\n" for n in range(8))
-NUMBERS = "seq 1 1500000 > numbers"
+NUMBERS = "seq 1 600000 > numbers"
+
+# These have code with neither unwind tables nor frame pointers, so the target is not theirs.
+BEYOND_REACH = ("busybox", "luajit")
 
 # A name, the program that it needs, and a shell line.
 WORKLOADS = [
     ("git (C)", "git", "git init -q . && git add numbers && git hash-object numbers && git gc -q --aggressive"),
     ("xz (C, 2 threads)", "xz", "xz -T2 -1 -c numbers"),
     ("openssl (C, assembly)", "openssl", "openssl speed -seconds 1 rsa2048"),
-    ("factor (C, GMP's assembly)", "factor", f"factor {(2**127 - 1) * 1000000000039 * 1000000000000037}"),
+    ("factor (C, GMP's assembly)", "factor", f"factor {(2**127 - 1) * 10000000019 * 1000000000000037}"),
     ("busybox awk (C, no tables)", "busybox", "busybox awk '{ s[$1 % 1000] += length($1) }' numbers"),
     ("gdb (C++)", "gdb", f"gdb -nx -batch -readnow -ex 'info functions ^unwind' {PERCH}"),
     ("clang++ (C++)", "clang++", f"clang++ -O1 -std=c++17 -DDEPTH=1 -c {PROGRAMS}/templates.cpp"),
@@ -33,6 +36,7 @@ WORKLOADS = [
     ("perl", "perl", "perl -ne '$h{join \",\", sort split //}++' numbers"),
     ("ruby", "ruby", "ruby -e 'File.foreach(\"numbers\").map(&:reverse).sort.tally'"),
     ("lua", "lua5.4", "lua5.4 -e 't = {} for l in io.lines(\"numbers\") do t[#t + 1] = l:reverse() end table.sort(t)'"),
+    ("luajit (no frame pointers)", "luajit", "luajit -e 'for i = 1, 3e6 do s = tostring(i) end'"),
     ("bash", "bash", "bash -c 'for ((i = 0; i < 300000; i++)); do a[i % 99]=${i//1/x}; done'"),
     ("node, no flags", "node", "node -e 'for (let i = 0; i < 4; i++) JSON.stringify(require(\"fs\")"
                                ".readFileSync(\"numbers\", \"utf8\").split(\"\\n\").map(n => ({n: +n})))'"),
@@ -67,4 +71,4 @@ def measure(bench: Bench) -> None:
             dwarf, fp = (whole_share(tool("perf"), line, "--no-bpf-event", "--call-graph", mode)[0]
                          for mode in ("dwarf", "fp"))
             bench.figure(f"whole stacks: {name}", ours, "%", f"perf dwarf {dwarf:.1f}, fp {fp:.1f}; {samples} samples",
-                         at_least=99)
+                         at_least=None if needed in BEYOND_REACH else 99)

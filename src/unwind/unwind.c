@@ -91,20 +91,22 @@ static void run_through_binary(struct trail *trail)
 {
 	const struct stack_copy stack = trail->stack;
 	const struct unwind_region region = trail->region;
+	const u64 address_mask = trail->address_mask;
+	struct unwinder *unwinder = trail->unwinder;
 	u64 pc = trail->at.pc, sp = trail->at.sp, fp = trail->at.fp;
 	u64 *first = trail->result.frames + trail->result.count, *next = first;
 
-	while (next < trail->result.frames + trail->result.capacity) {
+	for (const u64 *end = trail->result.frames + trail->result.capacity; next < end;) {
 		struct rule_key key =
 			rule_key_of((uintptr_t)region.table, (struct place){pc - region.bias});
-		const struct cached_rule *cached = cache_rule_slot(trail->unwinder, key);
+		const struct cached_rule *cached = cache_rule_slot(unwinder, key);
 		const struct rule *rule = &cached->rule;
 		u64 cfa = (rule->cfa_from_fp ? fp : sp) + (u64)(i64)rule->cfa_offset, caller;
 
 		if (!same_key(cached->key, key) || rule->kind != RULE_TABLE ||
 		    !rule->return_offset || cfa <= sp ||
 		    !stack_read(&stack, cfa + (u64)(i64)rule->return_offset, &caller) ||
-		    !region_holds(&region, caller &= trail->address_mask) ||
+		    !region_holds(&region, caller &= address_mask) ||
 		    (rule->fp_offset && !stack_read(&stack, cfa + (u64)(i64)rule->fp_offset, &fp)))
 			break;
 		*next++ = pc = caller;

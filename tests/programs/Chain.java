@@ -17,12 +17,15 @@ public class Chain {
     }
 
     static long outer(long seed) {
-        return interpreted(seed) + 1;
+        for (int i = 0; i < 200; i++) {
+            seed = interpreted(seed);
+        }
+        return seed;
     }
 
     public static void main(String[] arguments) {
         long seed = 1;
-        for (int i = 0; i < 6_000_000; i++) {
+        for (int i = 0; i < 30_000; i++) {
             seed = outer(seed);
         }
         System.out.println(seed);
