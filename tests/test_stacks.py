@@ -72,7 +72,7 @@ def test_a_stack_beyond_the_copy_is_marked_and_perf_still_reads_it():
 ])
 def test_frame_pointers_lead_beyond_the_copy(mode, frames):
     stacks = in_hot(build("odd_stacks.c", "-O0"), mode)
-    assert share(stacks, lambda found: ends_with(*frames)(found) and mode in found and "main" in found) >= 95
+    assert share(stacks, lambda found: ends_with(*frames)(found) and calls("main", mode)(found)) >= 95
 
 
 def test_an_alternate_signal_stack_without_frame_pointers_is_marked():

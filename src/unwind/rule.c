@@ -93,13 +93,6 @@ static bool is_go_root(const char *name)
 	return false;
 }
 
-static const char *function_at(const struct unwind_source *source, struct place place, u64 *start)
-{
-	if (!source->function_at)
-		return NULL;
-	return source->function_at(source->code.context, place.address - !place.interrupted, start);
-}
-
 /* Go keeps frame pointers, except in small leaves and in the assembly that switches stacks. */
 static struct rule rule_for_go(struct scan scan, struct place place, const char *name, u64 start)
 {
@@ -115,7 +108,7 @@ static struct rule rule_for_go(struct scan scan, struct place place, const char 
 }
 
 /* From the surest evidence to the least. */
-static struct rule rule_from_code(const struct unwind_source *source, struct scan scan,
+static struct rule rule_from_code(const struct unwind_table *table, struct scan scan,
 				  struct place place)
 {
 	struct rule rule;
@@ -123,12 +116,12 @@ static struct rule rule_from_code(const struct unwind_source *source, struct sca
 
 	if (scan_to_return(scan, place, &rule) || rule.loses_sp)
 		return rule;
-	if (scan_from_start(scan, source->entry_point, place.address, &rule) &&
+	if (scan_from_start(scan, table->source.entry_point, place.address, &rule) &&
 	    rule.kind != RULE_FRAME)
 		return rule_of_kind(RULE_OUTERMOST);
 
 	scan.through_switches = true;
-	if (function_at(source, place, &start) &&
+	if (unwind_table_name(table, place, &start) &&
 	    scan_from_start(scan, start, place.address, &rule) && rule.kind != RULE_PAST_FRAME)
 		return rule;
 	if (scan_to_return(scan, place, &rule) && rule.kind == RULE_CODE) {
@@ -142,16 +135,16 @@ static struct rule rule_without_entry(const struct unwind_table *table, struct p
 {
 	struct scan scan = {table->arch, &table->source.code};
 	u64 start;
-	const char *name = table->source.is_go ? function_at(&table->source, place, &start) : NULL;
+	const char *name = table->source.is_go ? unwind_table_name(table, place, &start) : NULL;
 
 	if (name)
 		return rule_for_go(scan, place, name, start);
-	return note_record(rule_from_code(&table->source, scan, place), table->arch);
+	return note_record(rule_from_code(table, scan, place), table->arch);
 }
 
 struct rule rule_for_binary(struct unwind_table *table, struct place place, struct row *row)
 {
-	u64 inside = place.address - !place.interrupted;
+	u64 inside = place_inside(place);
 	struct fde fde;
 	bool covered = unwind_table_find(table, inside, &fde);
 

@@ -38,12 +38,6 @@ static inline struct rule rule_of_kind(enum rule_kind kind)
 			     .keeps_record = kind == RULE_FRAME || kind == RULE_GENERATED};
 }
 
-/* Where a frame is. An interrupted one is at the address, any other in the call before it. */
-struct place {
-	u64 address;
-	bool interrupted;
-};
-
 /* `row` is filled in for RULE_TABLE and RULE_ROW. */
 struct rule rule_for_binary(struct unwind_table *table, struct place place, struct row *row);
 struct rule rule_for_generated(const struct architecture *arch, const struct unwind_code *code,

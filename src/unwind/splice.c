@@ -49,9 +49,33 @@ static bool points_to_callers_record(const struct trail *trail, const struct rul
 	       (rule->kind == RULE_PAST_FRAME || (rule->kind == RULE_CODE && !rule->fp_offset));
 }
 
+static bool returns_into(struct trail *trail, size_t frame, const char *function)
+{
+	u64 address = trail->result.frames[frame], start;
+	const struct unwind_region *region = trail_locate(trail, &address);
+	const char *name = NULL;
+
+	if (region && region->table)
+		name = unwind_table_name(region->table, (struct place){address - region->bias},
+					 &start);
+	return name && same_text(name, function);
+}
+
+/*
+ * The C library seldom keeps frame pointers, so the chain of a program that does ends in the code
+ * that started it. No frame of the program's is missing then.
+ */
+static bool reached_startup_code(struct trail *trail)
+{
+	size_t last = trail->result.count - 1;
+
+	return returns_into(trail, last, "start_thread") || returns_into(trail, last - 1, "main");
+}
+
 void trail_splice(struct trail *trail, u64 sampled_fp)
 {
 	size_t length = trail->sample->kernel_chain.size / sizeof(u64), index;
+	size_t known = trail->result.count;
 	struct rule rule = trail_rule(trail);
 	bool own = points_to_own_record(trail, &rule);
 
@@ -69,4 +93,6 @@ void trail_splice(struct trail *trail, u64 sampled_fp)
 	}
 	if (rule.kind == RULE_OUTERMOST)
 		trail_step(trail, rule);
+	else if (trail->result.count > known && !own && reached_startup_code(trail))
+		trail_end(trail, STACK_WHOLE);
 }

@@ -80,3 +80,15 @@ static inline struct outcome outcome_of_load(const struct stack_copy *stack, u64
 		return (struct outcome){OUTCOME_NO_MEMORY, address};
 	return (struct outcome){OUTCOME_VALUE, word};
 }
+
+/* Where a frame is. An interrupted one is at the address, any other in the call before it. */
+struct place {
+	u64 address;
+	bool interrupted;
+};
+
+/* An address that is sure to lie in the frame's function. */
+static inline u64 place_inside(struct place place)
+{
+	return place.address - !place.interrupted;
+}

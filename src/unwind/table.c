@@ -146,3 +146,12 @@ bool unwind_table_function(struct unwind_table *table, u64 address, u64 *start, 
 	*end = fde.end;
 	return true;
 }
+
+const char *unwind_table_name(const struct unwind_table *table, struct place place, u64 *start)
+{
+	const struct unwind_source *source = &table->source;
+
+	if (!source->function_at)
+		return NULL;
+	return source->function_at(source->code.context, place_inside(place), start);
+}

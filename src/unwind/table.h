@@ -26,3 +26,6 @@ struct unwind_table {
 
 /* The entry that covers the address: from .eh_frame, or else from .debug_frame. */
 bool unwind_table_find(struct unwind_table *table, u64 address, struct fde *fde);
+
+/* The name of the function at the place, and its start. NULL without a symbol. */
+const char *unwind_table_name(const struct unwind_table *table, struct place place, u64 *start);

@@ -27,7 +27,7 @@ struct unwind_source {
 	struct unwind_section eh_frame, eh_frame_hdr;
 	struct unwind_code code;
 
-	/* These get code.context, and are called only for code that .eh_frame leaves out. */
+	/* These get code.context, and are called only where .eh_frame is not enough. */
 	struct bytes (*debug_frame)(void *context); /* once at most */
 	const char *(*function_at)(void *context, u64 address, u64 *start);
 };

@@ -17,4 +17,5 @@ KEEP int main(void)
 }
 
 __asm__(".globl _start; .type _start, @function; _start: .cfi_startproc; .cfi_undefined eip;"
-	"call main; mov %eax, %ebx; mov $1, %eax; int $0x80; .cfi_endproc; .size _start, . - _start");
+	"call main; mov %eax, %ebx; mov $1, %eax; int $0x80;"
+	".cfi_endproc; .size _start, . - _start");

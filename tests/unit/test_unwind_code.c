@@ -89,6 +89,56 @@ static void an_endless_loop_is_known_by_its_prologue(void **state)
 	assert_stack(scene_unwind(scene, BARE + 17, stack), STACK_CUT_NO_RULE, BARE + 17);
 }
 
+static const char *name_function(void *context, u64 address, u64 *start)
+{
+	*start = address & ~UINT64_C(0xff);
+	return "function";
+}
+
+static void a_symbol_gives_the_start_of_a_function_that_never_returns(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene->source.function_at = name_function;
+	scene_put_code(scene, BARE, BYTES(PUSH_BX, SUBTRACT_SP(16), FOR_EVER));
+
+	assert_stack(scene_unwind(scene, BARE + 5, WORDS(0, CALLER, 0, IN_START)), STACK_WHOLE,
+		     BARE + 5, IN_START);
+}
+
+static void a_computed_jump_is_a_switch_or_a_tail_call(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(JUMP_TO_AX, POP_BX, RETURN));
+
+	assert_stack(scene_unwind(scene, BARE, WORDS(7, IN_START)), STACK_WHOLE, BARE, IN_START);
+	assert_stack(scene_unwind(scene, BARE, WORDS(CALLER, IN_START)), STACK_WHOLE, BARE, CALLER,
+		     IN_START);
+}
+
+/* Its record holds a copy of the return address, and the original lies further up. */
+static void a_realigned_frame_does_not_repeat_its_caller(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE,
+		       BYTES(LEAVE, 0x49, 0x8d, 0x62, 0xf8 /* lea -8(%r10), %rsp */, RETURN));
+	scene->registers[BP] = STACK;
+
+	assert_stack(scene_unwind(scene, BARE, WORDS(0, CALLER, CALLER, IN_START)),
+		     STACK_CUT_NO_RULE, BARE, CALLER);
+}
+
+/* The new program may have code at the old one's address. */
+static void exec_leaves_no_user_frame(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene->sample.stack_fell_short = true;
+
+	assert_stack(scene_unwind(scene, CALLER, NO_BYTES), STACK_CUT_UNTOUCHED, CALLER);
+	scene->registers[AX] = (u64)-38;
+	scene->registers[CX] = CALLER;
+	assert_int_equal(scene_unwind(scene, CALLER, NO_BYTES).count, 0);
+}
+
 static void a_missing_binary_is_crossed_only_when_nothing_is_skipped(void **state)
 {
 	CALLERS(scene, ARCH_X86_64);
@@ -228,6 +278,10 @@ RUN_TESTS(cmocka_unit_test(every_instruction_of_a_frame_pointer_function_finds_t
 	  cmocka_unit_test(the_function_after_a_call_that_never_returns_is_not_believed),
 	  cmocka_unit_test(a_word_that_follows_no_call_is_no_caller),
 	  cmocka_unit_test(an_endless_loop_is_known_by_its_prologue),
+	  cmocka_unit_test(a_symbol_gives_the_start_of_a_function_that_never_returns),
+	  cmocka_unit_test(a_computed_jump_is_a_switch_or_a_tail_call),
+	  cmocka_unit_test(a_realigned_frame_does_not_repeat_its_caller),
+	  cmocka_unit_test(exec_leaves_no_user_frame),
 	  cmocka_unit_test(a_missing_binary_is_crossed_only_when_nothing_is_skipped),
 	  cmocka_unit_test(the_entry_point_has_no_caller),
 	  cmocka_unit_test(only_the_parent_returns_from_clone),
