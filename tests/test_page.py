@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import forge
 from browser import SHIFT, browser
 from marker_support import STATIC
 from support import build, corpus, folded, perch, record, refusal, run, sample_count, tool
@@ -235,6 +236,19 @@ def test_threads_are_listed_and_can_be_chosen(tab, phases):
     tab.click(f"#threads li:nth-child({row}) input")
     assert samples_shown(tab) == sum(weight for _, weight in folded(phases, "--tid", tid))
     assert totals(tab)["worker"] > 90 and "inner" not in totals(tab)
+
+
+def test_thousands_of_threads_scroll_with_the_busiest_first(tab):
+    recording = forge.Recording()
+    for tid in [*range(1, 3001), 2000]:
+        recording.comm(f"t{tid}", tid=tid)
+        recording.sample(1000 * len(recording.records), tid=tid)
+    Path("perf.data").write_bytes(recording.file())
+    names = show(tab, "flame").texts("#threads .name")
+    assert names[:2] == ["t2000", "t1"] and len(names) < 1000
+    tab.evaluate("new Promise((resolve) => { tracks.onscroll = resolve; tracks.scrollTop = 1e6; })")
+    tab.click("#threads li:last-child input")
+    assert samples_shown(tab) == 1 and tooltip(tab, box(tab, 0.5, 1))[0] == "t3000"
 
 
 def test_dragging_a_range_counts_only_its_samples(tab, phases):

@@ -1,8 +1,9 @@
 // The timeline: a track for each thread, on which the reader chooses threads and a range of time.
 
 import { prepare, snap } from "./canvas.js";
-import { byId, element, fill, fillLegend, find, onDrag, onKeys } from "./dom.js";
-import { formatShare, formatTime, shortName } from "./format.js";
+import { byId, fillLegend, find, onDrag, onKeys } from "./dom.js";
+import { formatTime, shortName } from "./format.js";
+import { ThreadNames } from "./names.js";
 import { RUNNING } from "./profile.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { ACTIVITY_HEIGHT, Scale, Track, layersOf } from "./track.js";
@@ -16,6 +17,7 @@ import { clamp, lowerBound, memoize, whenChanged } from "./util.js";
  */
 
 const ACTIVITY_NAMES = ["Running", "Blocked", "Preempted"];
+const FEW_THREADS = 8;
 const LEAST_DRAG = 4;
 const LEAST_TICK_DISTANCE = 90;
 const SHORTEST_WINDOW_NS = 100;
@@ -98,6 +100,30 @@ function ticksOf(scale) {
   return ticks;
 }
 
+/**
+ * Threads come in the order of their ids, which is much that of their births. But where there is
+ * room for only a few of many, the busiest come first.
+ *
+ * @param {Profile} profile
+ */
+function makeTracks(profile) {
+  const order = [...profile.threads.keys()];
+  if (profile.layout === "flame" && order.length > FEW_THREADS) {
+    const { thread, activity, samples } = profile.entries;
+    const busy = new Float64Array(order.length);
+    thread.forEach((index, entry) => {
+      if (activity[entry] === RUNNING) busy[index] += samples[entry];
+    });
+    order.sort((a, b) => busy[b] - busy[a]);
+  }
+  let top = 0;
+  return order.map((index) => {
+    const track = new Track(profile, index, top);
+    top += track.height;
+    return track;
+  });
+}
+
 export class Timeline {
   /**
    * @param {import("./state.js").Store} store
@@ -111,20 +137,16 @@ export class Timeline {
     this.plot = find(this.viewport, ".plot", HTMLElement);
     this.canvas = find(this.plot, "canvas", HTMLCanvasElement);
     this.ruler = find(byId("ruler"), "canvas", HTMLCanvasElement);
-    this.height = 0;
-    this.tracks = this.profile.threads.map((thread) => {
-      const track = new Track(this.profile, thread, this.height);
-      this.height += track.height;
-      return track;
-    });
+    this.tracks = makeTracks(this.profile);
+    this.height = this.tracks.reduce((sum, track) => sum + track.height, 0);
     this.tops = this.tracks.map((track) => track.top);
-    this.labels = this.tracks.map((track, index) => this.makeLabel(track, index));
+    this.names = new ThreadNames(store, this.tracks);
     this.layersOf = memoize(layersOf);
     this.binsFor = whenChanged(() => /** @type {Map<Track, Float32Array>} */ (new Map()));
     this.drawFor = whenChanged(() => this.draw());
     this.renderLegend = whenChanged(() => fillLegend(byId("timeline-legend"), legendOf(scene())));
 
-    fill(byId("threads"), this.labels.map(({ row }) => row));
+    this.plot.style.height = `${this.height}px`;
     byId("timeline").hidden = false;
     this.listenToPointer();
     this.listenToKeys();
@@ -142,33 +164,6 @@ export class Timeline {
   get layers() {
     const { state, matches } = this.scene();
     return this.layersOf(this.profile, state.event, matches);
-  }
-
-  /**
-   * @param {Track} track
-   * @param {number} index
-   */
-  makeLabel({ thread: { name, pid, tid }, height }, index) {
-    const box = element("input", { type: "checkbox", ariaLabel: `Choose ${name} ${tid}` });
-    box.onchange = () => this.choose(index, box.checked);
-    const share = element("span");
-    const row = element("li", { title: `${name}: thread ${tid} of process ${pid}` }, [
-      box,
-      element("span", { className: "name" }, [name]),
-      element("span", { className: "id" }, [String(tid)]),
-      share,
-    ]);
-    row.style.height = `${height}px`;
-    return { row, box, share };
-  }
-
-  /**
-   * @param {number} index
-   * @param {boolean} chosen
-   */
-  choose(index, chosen) {
-    const others = this.store.state.threads.filter((thread) => thread !== index);
-    this.store.go({ threads: chosen ? [...others, index] : others });
   }
 
   listenToPointer() {
@@ -318,26 +313,21 @@ export class Timeline {
     this.drawFor(palette, measure, window, layout, this.layers);
   }
 
-  /** Only the tracks in sight are drawn, and only their labels are brought up to date. */
+  /** Only the tracks in sight are drawn. */
   draw() {
     const { scale, layers, viewport: { scrollTop, clientHeight } } = this;
     const scene = this.scene();
-    const { state, palette, measure: { byThread } } = scene;
+    const { state, palette } = scene;
     const context = prepare(this.canvas, scale.width, Math.min(clientHeight, this.height), palette);
     const bins = this.binsFor(layers, state.window, scale.width);
-    const sum = byThread.reduce((a, b) => a + b, 0);
+    const [first, last] = [scrollTop, scrollTop + clientHeight].map((y) => this.trackIndexAt(y));
 
     byId("enlarge").hidden = state.layout === "flame" && this.height <= clientHeight;
     this.drawRuler(context, scale);
+    this.names.render(scene, first);
     context.translate(0, -snap(scrollTop));
-    const last = this.trackIndexAt(scrollTop + clientHeight);
-    for (let index = this.trackIndexAt(scrollTop); index <= last; index++) {
-      const [track, { row, box, share }] = [this.tracks[index], this.labels[index]];
-      box.checked = state.threads.includes(index);
-      const unchosen = state.threads.length > 0 && !box.checked;
-      row.classList.toggle("unchosen", unchosen);
-      share.textContent = byThread[index] ? formatShare(byThread[index] / sum) : "";
-
+    for (const track of this.tracks.slice(first, last + 1)) {
+      const unchosen = state.threads.length > 0 && !state.threads.includes(track.index);
       const binned = bins.get(track) ?? track.bin(layers, scale);
       bins.set(track, binned);
       context.fillStyle = palette.get("rule");

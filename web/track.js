@@ -9,7 +9,6 @@ import { lowerBound } from "./util.js";
  * @typedef {import("./main.js").Scene} Scene
  * @typedef {import("./profile.js").Mark} Mark
  * @typedef {import("./profile.js").Profile} Profile
- * @typedef {import("./profile.js").Thread} Thread
  */
 
 export const ACTIVITY_HEIGHT = 28;
@@ -114,11 +113,13 @@ function drawDiamond(context, x, y) {
 export class Track {
   /**
    * @param {Profile} profile
-   * @param {Thread} thread
+   * @param {number} index Of its thread.
    * @param {number} top
    */
-  constructor({ entries: { activity } }, thread, top) {
+  constructor({ threads, entries: { activity } }, index, top) {
+    const thread = threads[index];
     const { time, duration, entry } = thread;
+    this.index = index;
     this.thread = thread;
     this.top = top;
     this.lanes = sortIntoLanes(thread.marks);
