@@ -161,7 +161,7 @@ function drawBox(context, scene, place) {
   if (sides && !box.weighBy(sides[1])) {
     hatch(context, palette.get("paper"), new DOMRect(x, y, width, height));
   }
-  if (waiting) {
+  if (waiting && !scene.matches) {
     const part = snap((width * box.weighBy(waiting)) / box.weight);
     context.fillStyle = palette.veil("waiting");
     context.fillRect(x + width - part, y, part, height);
