@@ -35,6 +35,10 @@ def traced_perf(*words, **options):
     return run(*mounted(tool("perf"), *words), **options).stdout
 
 
+def traced_perf_record(*words):
+    return run(*mounted(tool("perf"), "record", "-q", "--no-bpf-event", "-o", "perf.data", *words))
+
+
 def need(path):
     """Skip unless the kernel has this file in tracefs."""
     if run(*mounted("test", "-e", f"{FOLDER}/{path}"), check=False).returncode:

@@ -32,6 +32,7 @@ struct follower {
 	const struct call_listener *listener;
 	struct tracing tracing;
 	bool native;
+	u64 first_time;
 	struct call_event *events;
 	struct interner names;
 	VEC(struct call_kind *) kinds; /* by the number of their name */
@@ -131,8 +132,10 @@ static struct error *classify(struct follower *follower, const struct tracepoint
 
 static struct error *report(struct visit *visit, struct system_call *call)
 {
-	const struct call_listener *listener = ((struct follower *)visit->context)->listener;
+	const struct follower *follower = visit->context;
+	const struct call_listener *listener = follower->listener;
 
+	call->since_first = call->start - MIN(follower->first_time, call->start);
 	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++) {
 		struct call_argument *argument = &call->arguments[i];
 		if (argument->state == TEXT_LATE && argument->read_at <= call->end)
@@ -262,6 +265,7 @@ static struct error *visit_sample(struct visit *visit, const struct hit *hit)
 
 	if (event->part == PART_NONE)
 		return NULL;
+	follower->first_time = follower->first_time ?: hit->sample.time;
 
 	struct map_entry *entry = u64_map_put(&follower->callers, (u32)hit->task->tid);
 	TRY_ALLOC(entry && (entry->pointer || (entry->pointer = calloc(1, sizeof(struct caller)))));

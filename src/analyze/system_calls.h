@@ -25,7 +25,8 @@ struct call_argument {
 struct system_call {
 	const struct call_kind *kind;
 	const struct task *task;
-	u64 start, end; /* equal where only one is known */
+	u64 start, end;	 /* equal where only one is known */
+	u64 since_first; /* from the start of the first call of all, chosen or not */
 	bool entered, returned;
 	i64 result;
 	struct call_argument arguments[SYSCALL_ARGUMENTS];

@@ -284,6 +284,10 @@ static struct error *contribute(struct stage *stage, struct profile *profile)
 	const struct waits *waits = CONTAINER_OF(stage, struct waits, stage);
 	struct caveat caveats[2];
 
+	/* The clock has the running time, even in a recording too short for it to have a sample. */
+	if (profile->view != VIEW_CPU && !waits->analysis->options.event)
+		vec_for_each (event, &waits->analysis->recording->events)
+			profile->events.items[(*event)->index].chosen = is_clock(waits, *event);
 	for (size_t i = 0, count = find_caveats(waits, &profile->arena, caveats); i < count; i++)
 		TRY_ALLOC(caveats[i].text && vec_push(&profile->caveats, caveats[i]));
 	return NULL;

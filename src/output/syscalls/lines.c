@@ -208,13 +208,10 @@ static void add_stack(struct buffer *out, const struct system_call *call)
 	}
 }
 
-static void add_times(struct call_printer *printer, struct buffer *out,
+static void add_times(const struct call_printer *printer, struct buffer *out,
 		      const struct system_call *call)
 {
-	if (!printer->started && !printer->absolute_time)
-		printer->origin = call->start;
-	printer->started = true;
-	add_milliseconds(out, call->start - MIN(printer->origin, call->start), 10);
+	add_milliseconds(out, printer->absolute_time ? call->start : call->since_first, 10);
 	buffer_add_text(out, " (");
 	if (call->entered && call->returned) {
 		add_milliseconds(out, call->end - call->start, 6);

@@ -5,10 +5,8 @@
 
 /* Set the first field, and leave the rest zero. */
 struct call_printer {
-	bool absolute_time; /* instead of the time since the first call */
+	bool absolute_time; /* instead of the time since the trace began */
 
-	bool started;
-	u64 origin;
 	VEC(struct call_style) styles; /* by the index of the kind */
 };
 
