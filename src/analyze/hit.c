@@ -15,6 +15,7 @@ void resolver_deinit(struct resolver *resolver)
 {
 	resolver_forget_spaces(resolver);
 	ledger_deinit(&resolver->ledger);
+	vec_deinit(&resolver->blames);
 	vec_deinit(&resolver->steps);
 	vec_deinit(&resolver->frames);
 }
@@ -36,21 +37,44 @@ const struct place *resolver_place(struct resolver *resolver, const struct item 
 	return site ? site->place : NULL;
 }
 
-static NOINLINE bool add_uncommon_frames(struct resolver *resolver, const struct place *place)
+static NOINLINE bool add_all_frames(struct resolver *resolver, const struct place *place)
 {
 	if (!vec_reserve(&resolver->frames, place->frame_count))
 		return false;
 	for (u32 i = 0; i < place->frame_count; i++)
 		resolver->frames.items[resolver->frames.count++] = place->frames[i]->number;
-	return place->nameless == NAMED ||
-	       ledger_add(&resolver->ledger,
-			  (struct shortfall){FLAW_UNNAMED, place->nameless, place->module, 1});
+	return true;
+}
+
+static NOINLINE bool find_blame(struct resolver *resolver, const struct site *site)
+{
+	const struct shortfall *line = ledger_line(&resolver->ledger, FLAW_UNNAMED,
+						   site->place->nameless, site->place->module);
+
+	if (!line || (site->frame >= resolver->blames.count &&
+		      !vec_resize(&resolver->blames, site->frame + 1)))
+		return false;
+	resolver->blames.items[site->frame] = (u32)(line - resolver->ledger.shortfalls.items) + 1;
+	return true;
+}
+
+/* In a stripped program this is every frame, so it must not cost a search. */
+static inline bool count_nameless(struct resolver *resolver, const struct site *site)
+{
+	bool known = site->frame < resolver->blames.count && resolver->blames.items[site->frame];
+
+	if (unlikely(!known) && !find_blame(resolver, site))
+		return false;
+	resolver->ledger.shortfalls.items[resolver->blames.items[site->frame] - 1].count++;
+	return true;
 }
 
 static inline bool add_frames(struct resolver *resolver, const struct site *site)
 {
-	if (unlikely(site->frame_count > 1 || site->nameless))
-		return add_uncommon_frames(resolver, site->place);
+	if (site->nameless && !count_nameless(resolver, site))
+		return false;
+	if (unlikely(site->frame_count > 1))
+		return add_all_frames(resolver, site->place);
 	return vec_push(&resolver->frames, site->frame);
 }
 
@@ -138,7 +162,7 @@ static struct error *resolve_label(struct resolver *resolver, struct hit *hit, c
 		resolver->label_place = symbolizer_label(resolver->sites.symbolizer, label);
 	resolver->label = label;
 	hit->place = resolver->label_place;
-	TRY_ALLOC(hit->place && add_uncommon_frames(resolver, hit->place));
+	TRY_ALLOC(hit->place && add_all_frames(resolver, hit->place));
 	return NULL;
 }
 

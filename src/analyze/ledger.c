@@ -16,22 +16,31 @@ u64 ledger_count(const struct ledger *ledger, enum flaw flaw)
 	return count;
 }
 
-bool ledger_add(struct ledger *ledger, struct shortfall shortfall)
+struct shortfall *ledger_line(struct ledger *ledger, enum flaw flaw, unsigned cause,
+			      const struct module *module)
 {
-	u64 hash = hash_pair((uintptr_t)shortfall.module,
-			     shortfall.cause * FLAW_KINDS + shortfall.flaw);
+	u64 hash = hash_pair((uintptr_t)module, cause * FLAW_KINDS + flaw);
 
 	table_for_each_match (probe, &ledger->index, hash) {
-		struct shortfall *known = &ledger->shortfalls.items[probe.position];
+		struct shortfall *line = &ledger->shortfalls.items[probe.position];
 
-		if (known->module == shortfall.module && known->flaw == shortfall.flaw &&
-		    known->cause == shortfall.cause) {
-			known->count += shortfall.count;
-			return true;
-		}
+		if (line->module == module && line->flaw == flaw && line->cause == cause)
+			return line;
 	}
-	return !shortfall.count || (vec_push(&ledger->shortfalls, shortfall) &&
-				    table_add(&ledger->index, hash, ledger->shortfalls.count - 1));
+	if (!vec_push(&ledger->shortfalls, (struct shortfall){flaw, cause, module}) ||
+	    !table_add(&ledger->index, hash, ledger->shortfalls.count - 1))
+		return NULL;
+	return &vec_last(&ledger->shortfalls);
+}
+
+bool ledger_add(struct ledger *ledger, struct shortfall shortfall)
+{
+	struct shortfall *line =
+		ledger_line(ledger, shortfall.flaw, shortfall.cause, shortfall.module);
+
+	if (line)
+		line->count += shortfall.count;
+	return line;
 }
 
 bool ledger_take(struct ledger *ledger, struct ledger *other)
@@ -40,9 +49,11 @@ bool ledger_take(struct ledger *ledger, struct ledger *other)
 	ledger->stacks += other->stacks;
 	ledger->frames += other->frames;
 	ledger->throttles += other->throttles;
-	vec_for_each (shortfall, &other->shortfalls)
-		if (!ledger_add(ledger, *shortfall))
+	other->samples = other->stacks = other->frames = other->throttles = 0;
+	vec_for_each (line, &other->shortfalls) {
+		if (line->count && !ledger_add(ledger, *line))
 			return false;
-	ledger_deinit(other);
+		line->count = 0;
+	}
 	return true;
 }

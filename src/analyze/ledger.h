@@ -40,7 +40,11 @@ void ledger_deinit(struct ledger *ledger);
 
 u64 ledger_count(const struct ledger *ledger, enum flaw flaw);
 
+/* Finds the line or starts it. It keeps its position for good. NULL without memory. */
+struct shortfall *ledger_line(struct ledger *ledger, enum flaw flaw, unsigned cause,
+			      const struct module *module);
+
 /* Both are false without memory. */
 MUST_USE bool ledger_add(struct ledger *ledger, struct shortfall shortfall);
-/* Leaves `other` empty. */
+/* Leaves the counts of `other` at zero. */
 MUST_USE bool ledger_take(struct ledger *ledger, struct ledger *other);
