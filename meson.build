@@ -35,24 +35,21 @@ core_dependencies = [threads, cc.find_library('m')]
 tool_sources = []
 tool_dependencies = []
 
-fs = import('fs')
-foreach folder : ['base', 'trace', 'perfdata', 'kernel', 'control', 'object', 'unwind', 'model', 'record', 'count', 'analyze', 'output', 'tui', 'cli']
-  if fs.is_dir('src' / folder)
-    found = files(run_command('find', 'src' / folder, '-name', '*.c', check: true).stdout().split())
-    if folder in ['tui', 'cli']
-      tool_sources += found
-    elif folder != 'trace'
-      core_sources += found
-    endif
-    if fs.exists('src' / folder / 'meson.build')
-      subdir('src' / folder)
-    endif
-  endif
-endforeach
-
-if fs.exists('web/meson.build')
-  subdir('web')
-endif
+subdir('src/base')
+subdir('src/trace')
+subdir('src/perfdata')
+subdir('src/kernel')
+subdir('src/control')
+subdir('src/object')
+subdir('src/unwind')
+subdir('src/model')
+subdir('src/record')
+subdir('src/count')
+subdir('src/analyze')
+subdir('src/output')
+subdir('src/tui')
+subdir('src/cli')
+subdir('web')
 
 core_library = static_library(
   'perch-core',
@@ -72,8 +69,9 @@ perch = executable('perch', tool_sources, dependencies: [core, tool_dependencies
 
 meson.add_install_script('tools/install_manual.sh', perch, get_option('mandir'), get_option('datadir'))
 
-foreach folder : ['include', 'tests/unit', 'fuzz', 'bench', 'examples']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
-endforeach
+subdir('include')
+
+if get_option('tests')
+  subdir('tests/unit')
+  subdir('fuzz')
+endif

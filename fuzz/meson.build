@@ -1,15 +1,21 @@
-if not get_option('tests')
-  subdir_done()
-endif
-
-# Every .c file here is a target. fuzz/run.sh builds them for libFuzzer. In any other build they
-# get a plain main(), with which the tests replay the inputs in regressions/.
+# fuzz/run.sh builds the targets for libFuzzer. In any other build they get a plain main(), with
+# which the tests replay the inputs in regressions/.
 fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 
-foreach source : run_command('find', '.', '-maxdepth', '1', '-name', '*.c', check: true).stdout().split()
+foreach name : [
+  'elf',
+  'event_syntax',
+  'folded_text',
+  'marker_buffers',
+  'perf_data',
+  'stat_log',
+  'symbol_lists',
+  'tracing_data',
+  'unwind_tables',
+]
   executable(
-    fs.stem(source),
-    [source] + (fuzzing ? [] : ['replay/main.c']),
+    name,
+    [name + '.c'] + (fuzzing ? [] : ['replay/main.c']),
     c_args: '-Wno-missing-prototypes',
     link_args: fuzzing ? ['-fsanitize=fuzzer'] : [],
     dependencies: core,

@@ -16,9 +16,7 @@ shift
 
 folder=$PWD/build/fuzzing
 corpus=$folder/corpus/$name
-again=()
-[[ ! -f $folder/build.ninja ]] || again=(--reconfigure)
-CC=clang meson setup "$folder" "${again[@]}" -Dtests=true -Doptimization=1 -Db_lundef=false \
+[[ -f $folder/build.ninja ]] || CC=clang meson setup "$folder" -Dtests=true -Doptimization=1 -Db_lundef=false \
 	-Db_sanitize=address,undefined -Dc_args=-fsanitize=fuzzer-no-link >/dev/null
 ninja --quiet -C "$folder" "fuzz/$name"
 

@@ -1,7 +1,27 @@
-page_parts = run_command(
-  'find', '.', '-maxdepth', '1', '-name', '*.js', '-o', '-name', 'page.*',
-  check: true,
-).stdout().split()
+page_parts = files(
+  'boxes.js',
+  'canvas.js',
+  'cells.js',
+  'controls.js',
+  'details.js',
+  'dom.js',
+  'flame.js',
+  'format.js',
+  'main.js',
+  'measure.js',
+  'names.js',
+  'page.css',
+  'page.html',
+  'palette.js',
+  'profile.js',
+  'state.js',
+  'table.js',
+  'timeline.js',
+  'tooltip.js',
+  'totals.js',
+  'track.js',
+  'util.js',
+)
 
 core_sources += custom_target(
   input: 'embed.py',

@@ -1,1 +1,12 @@
+tool_sources += files(
+  'annotate_view.c',
+  'browser.c',
+  'choices.c',
+  'flame_view.c',
+  'lens.c',
+  'screen.c',
+  'table_view.c',
+  'widgets.c',
+)
+
 tool_dependencies += dependency('ncursesw')

@@ -1,18 +1,19 @@
-if not get_option('tests')
-  subdir_done()
-endif
-
 cmocka = dependency('cmocka')
+support = static_library('test-support', 'scene.c', 'unit.c', dependencies: [core, cmocka])
 
-# Every test_*.c is a program of its own. The other sources here are what they share.
-sources = ['find', '.', '-name', '*.c']
-support = static_library(
-  'test-support',
-  run_command(sources, '!', '-name', 'test_*', check: true).stdout().split(),
-  dependencies: [core, cmocka],
-)
-
-foreach source : run_command(sources, '-name', 'test_*', check: true).stdout().split()
-  name = fs.stem(source)
-  test(name, executable(name, source, link_with: support, dependencies: [core, cmocka]))
+foreach name : [
+  'test_base',
+  'test_counters',
+  'test_events',
+  'test_forms',
+  'test_model',
+  'test_object',
+  'test_record',
+  'test_stat_table',
+  'test_tracing',
+  'test_unwind_code',
+  'test_unwind_expression',
+  'test_unwind_tables',
+]
+  test(name, executable(name, name + '.c', link_with: support, dependencies: [core, cmocka]))
 endforeach

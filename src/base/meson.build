@@ -1,0 +1,15 @@
+core_sources += files(
+  'arena.c',
+  'buffer.c',
+  'error.c',
+  'escape.c',
+  'file.c',
+  'library.c',
+  'notes.c',
+  'parse.c',
+  'pool.c',
+  'public.c',
+  'sort.c',
+  'table.c',
+  'vec.c',
+)

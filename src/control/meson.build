@@ -1,0 +1,14 @@
+core_sources += files(
+  'api.c',
+  'drain.c',
+  'marker.c',
+  'region.c',
+  'ring_reader.c',
+  'settings.c',
+  'snapshot.c',
+  'stats.c',
+  'stats_text.c',
+  'tracee.c',
+  'tracepoints.c',
+  'values.c',
+)

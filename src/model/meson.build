@@ -1,0 +1,12 @@
+core_sources += files(
+  'collect.c',
+  'jit_names.c',
+  'kernel_names.c',
+  'live_code.c',
+  'machine.c',
+  'module.c',
+  'modules.c',
+  'space.c',
+  'symbolizer.c',
+  'walk.c',
+)

@@ -1,0 +1,15 @@
+core_sources += files(
+  'aarch64.c',
+  'cache.c',
+  'entry.c',
+  'expression.c',
+  'row.c',
+  'rule.c',
+  'scan.c',
+  'splice.c',
+  'step.c',
+  'table.c',
+  'unwind.c',
+  'x86.c',
+  'x86_decode.c',
+)
