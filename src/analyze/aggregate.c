@@ -124,6 +124,8 @@ struct error *analysis_profile(struct analysis *analysis, const struct profile_r
 		.callers = !request->leaf_only,
 		.inlines = !request->leaf_only,
 		.hidden = true,
+		.any_order = true,
+		.summed = !request->timeline && !request->by_cpu && !request->by_cgroup,
 	};
 
 	TRY_ALLOC(aggregation.tallies);

@@ -5,6 +5,8 @@
 /* From the numbers in rows to positions in the profile. Until then, nonzero marks those in use. */
 typedef VEC(u32) renumbering;
 
+#define LOOK_AHEAD 12
+
 struct assembly {
 	const struct analysis *analysis;
 	const struct profile_request *request;
@@ -12,6 +14,7 @@ struct assembly {
 	renumbering frames, tasks;
 	struct u64_map cgroups;
 	VEC(struct keyed) rows, scratch;
+	unsigned frame_bits; /* that a frame takes in a key */
 };
 
 static void assembly_deinit(struct assembly *assembly)
@@ -23,8 +26,9 @@ static void assembly_deinit(struct assembly *assembly)
 	vec_deinit(&assembly->scratch);
 }
 
-static struct error *gather(struct assembly *assembly, const struct tally *tally)
+static struct error *gather(struct assembly *assembly, struct tally *tally)
 {
+	TRY(tally_settle(tally, assembly->request));
 	TRY_ALLOC(vec_reserve(&assembly->rows, tally->rows.count));
 	vec_for_each (each, &tally->rows) {
 		const struct row *row = *each;
@@ -162,11 +166,33 @@ static u32 cgroup_of(const struct assembly *assembly, const struct row *row)
 	return entry ? (u32)entry->value : 0;
 }
 
-/* One more than the position of the frame `level` calls from the outermost; 0 past the leaf. */
-static u64 frame_key(const struct assembly *assembly, const struct row *row, u32 level)
+/* The position of the frame `level` calls from the outermost. */
+static u32 frame_at(const struct assembly *assembly, const struct row *row, u32 level)
 {
-	return level < row->depth ? assembly->frames.items[row->frames[row->depth - 1 - level]] + 1
-				  : 0;
+	return assembly->frames.items[row->frames[row->depth - 1 - level]];
+}
+
+/* Packs `width` frames from `level` on, each as its position plus one, and zeros past the leaf. */
+static u64 stack_key(const struct assembly *assembly, const struct row *row, u32 level, u32 width)
+{
+	u32 present = MIN(width, row->depth - level);
+	u64 key = 0;
+
+	for (u32 i = 0; i < present; i++)
+		key = key << assembly->frame_bits | (frame_at(assembly, row, level + i) + 1);
+	return present ? key << (width - present) * assembly->frame_bits : 0;
+}
+
+/* Rows are worked on from first to last, at each level, and lie all over the memory. */
+static void prefetch_after(const struct assembly *assembly, const struct keyed *row)
+{
+	if (assembly->rows.items + assembly->rows.count - row > LOOK_AHEAD) {
+		const struct row *soon = row[LOOK_AHEAD].pointer;
+
+		__builtin_prefetch(soon);
+		__builtin_prefetch(soon->frames + 4);
+		__builtin_prefetch(soon->frames + 16);
+	}
 }
 
 /* Makes one entry of rows that differ at most in their workers. */
@@ -188,10 +214,11 @@ static struct error *add_entry(struct assembly *assembly, const struct keyed *ro
 
 	TRY_ALLOC(stack);
 	for (u32 level = 0; level < first->depth; level++)
-		stack[level] = (u32)frame_key(assembly, first, level) - 1;
+		stack[level] = frame_at(assembly, first, level);
 	for (size_t i = 0; i < count; i++) {
 		struct row *row = (struct row *)rows[i].pointer;
 
+		prefetch_after(assembly, &rows[i]);
 		entry.samples += row->samples;
 		entry.period += row->period;
 		entry.nanoseconds += row->nanoseconds;
@@ -223,24 +250,28 @@ static struct error *split_by_circumstance(struct assembly *assembly, struct key
 	return NULL;
 }
 
-/* Sorts rows that agree above `level`, two frames at a time, and makes their entries. */
+/* Sorts rows that agree above `level`, a few frames at a time, and makes their entries. */
 static struct error *split_by_stack(struct assembly *assembly, struct keyed *rows, size_t count,
 				    u32 level)
 {
+	u32 width = 64 / assembly->frame_bits;
+	u64 last_frame = ((u64)1 << assembly->frame_bits) - 1;
+
 	if (count == 1)
 		return add_entry(assembly, rows, 1);
 	do {
-		for (size_t i = 0; i < count; i++)
-			rows[i].key = frame_key(assembly, rows[i].pointer, level) << 32 |
-				      frame_key(assembly, rows[i].pointer, level + 1);
-		level += 2;
-	} while ((u32)rows->key && keyed_run(rows, count) == count);
+		for (size_t i = 0; i < count; i++) {
+			prefetch_after(assembly, &rows[i]);
+			rows[i].key = stack_key(assembly, rows[i].pointer, level, width);
+		}
+		level += width;
+	} while (rows->key & last_frame && keyed_run(rows, count) == count);
 
 	sort_keyed(rows, assembly->scratch.items, count);
 	for (size_t at = 0, length; at < count; at += length) {
 		length = keyed_run(rows + at, count - at);
-		TRY((u32)rows[at].key ? split_by_stack(assembly, rows + at, length, level)
-				      : split_by_circumstance(assembly, rows + at, length));
+		TRY(rows[at].key & last_frame ? split_by_stack(assembly, rows + at, length, level)
+					      : split_by_circumstance(assembly, rows + at, length));
 	}
 	return NULL;
 }
@@ -252,6 +283,7 @@ static struct error *make_entries(struct assembly *assembly)
 
 	TRY_ALLOC(vec_reserve(&assembly->scratch, count) &&
 		  vec_reserve(&assembly->profile->entries, count));
+	assembly->frame_bits = 64 - (unsigned)__builtin_clzll(assembly->profile->frames.count | 1);
 	for (size_t i = 0; i < count; i++) {
 		const struct row_key *key = &((const struct row *)rows[i].pointer)->key;
 

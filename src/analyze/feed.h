@@ -18,9 +18,10 @@ struct item {
 	const struct made_sample *made;
 	u64 period;	 /* replaces the sample's, unless 0 */
 	u64 nanoseconds; /* if `timed`. Otherwise it is worked out from the event */
+	u32 repeats;	 /* further samples that it stands for, whose periods its own includes */
 	u8 activity;
-	bool timed;
-	bool filler; /* stands for running time only, and counts as no sample */
+	bool timed : 1;
+	bool filler : 1; /* stands for running time only, and counts as no sample */
 	bool is_sample;
 	bool dropped; /* later stages and the workers pass over it */
 };
@@ -32,6 +33,12 @@ struct feed {
 	struct arena arena;
 };
 
+static inline void feed_deinit(struct feed *feed)
+{
+	vec_deinit(&feed->items);
+	arena_deinit(&feed->arena);
+}
+
 /* These append an item, so pointers to the others go stale. NULL without memory. */
 
 /* Copies the record's bytes, so a stage can pass on an item that it held back. */
@@ -39,6 +46,18 @@ struct item *feed_add_copy(struct feed *feed, const struct item *item);
 /* Copies the callchain, registers, stack copy and raw bytes. */
 struct item *feed_add_made(struct feed *feed, const struct stamp *stamp, u32 event,
 			   const struct made_sample *made);
+
+static inline u64 item_samples(const struct item *item)
+{
+	return item->filler ? 0 : (u64)item->repeats + 1;
+}
+
+static inline bool item_in_kernel(const struct item *item)
+{
+	u16 misc = item->made ? item->made->sample.misc : record_misc(&item->record);
+
+	return (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
 
 /* The sample of an item that is one. False if it is damaged. */
 static inline bool item_sample(const struct item *item, const struct event *event,

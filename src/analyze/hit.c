@@ -65,7 +65,8 @@ static inline bool count_nameless(struct resolver *resolver, const struct site *
 
 	if (unlikely(!known) && !find_blame(resolver, site))
 		return false;
-	resolver->ledger.shortfalls.items[resolver->blames.items[site->frame] - 1].count++;
+	resolver->ledger.shortfalls.items[resolver->blames.items[site->frame] - 1].count +=
+		resolver->weight;
 	return true;
 }
 
@@ -83,6 +84,19 @@ static bool in_kernel(const struct sample *sample)
 	return (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }
 
+/* Guesses as follow() will find: a return address in the program, unless it is the kernel's. */
+static void prefetch_sites(const struct resolver *resolver, const struct stamp *stamp,
+			   struct words chain)
+{
+	for (u64 i = 0; i < chain.count; i++) {
+		u64 word = word_at(chain, i);
+		bool kernel = (i64)word < 0;
+
+		site_prefetch(&resolver->sites, kernel ? stamp->kernel : stamp->user,
+			      word - !kernel);
+	}
+}
+
 /*
  * Adds the steps, and the frames of the callers. A caller is named by the byte before its return
  * address, which after a call that ends a function lies in the next one. Kernel chains mix return
@@ -95,6 +109,7 @@ static bool follow(struct resolver *resolver, struct hit *hit, struct words chai
 
 	if (!vec_reserve(&resolver->steps, chain.count))
 		return false;
+	prefetch_sites(resolver, &hit->item->stamp, chain);
 	hit->steps = resolver->steps.items;
 	for (u64 i = 0; i < chain.count; i++) {
 		u64 word = word_at(chain, i);
@@ -205,7 +220,7 @@ static u64 nanoseconds_of(const struct hit *hit)
 	/* A hardware counter that is sampled by frequency ticks while the thread runs. */
 	bool steady = attr->freq && attr->sample_freq && attr->type != PERF_TYPE_SOFTWARE &&
 		      attr->type != PERF_TYPE_TRACEPOINT;
-	return steady ? NS_PER_SECOND / attr->sample_freq : 0;
+	return steady ? NS_PER_SECOND / attr->sample_freq * ((u64)hit->item->repeats + 1) : 0;
 }
 
 struct error *resolver_resolve(struct resolver *resolver, const struct item *item, struct hit *hit)
@@ -220,7 +235,8 @@ struct error *resolver_resolve(struct resolver *resolver, const struct item *ite
 				     (struct shortfall){FLAW_LOST, LOSS_DAMAGED, NULL, 1}));
 		return NULL;
 	}
-	resolver->ledger.samples++;
+	resolver->weight = (u64)item->repeats + 1;
+	resolver->ledger.samples += resolver->weight;
 	if (unlikely(filter->narrows) && !filter_covers(filter, hit->sample.time, hit->sample.cpu))
 		return NULL;
 	hit->item = item;
@@ -240,7 +256,7 @@ struct error *resolver_resolve(struct resolver *resolver, const struct item *ite
 	hit->frames = resolver->frames.items;
 	hit->frame_count = resolver->frames.count;
 	if (likely(hit->place != resolver->label_place))
-		resolver->ledger.frames += hit->frame_count;
+		resolver->ledger.frames += hit->frame_count * resolver->weight;
 	hit->hidden = unlikely(filter->hides) && !filter_shows_place(filter, hit->place);
 	return NULL;
 }

@@ -35,6 +35,7 @@ struct resolver {
 	struct site_cache sites;
 	struct walker *walker;
 	struct ledger ledger;
+	u64 weight;	 /* how many samples the current one stands for */
 	VEC(u32) blames; /* for an unnamed frame, its line in the ledger plus one */
 	VEC(struct step) steps;
 	VEC(u32) frames;

@@ -26,6 +26,7 @@ core_sources += files(
   'public.c',
   'quality.c',
   'ranking.c',
+  'repeats.c',
   'scan.c',
   'schedule.c',
   'sources.c',

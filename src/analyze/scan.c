@@ -1,10 +1,14 @@
 #include "analyze/scan.h"
 
 #include "analyze/quality.h"
+#include "analyze/repeats.h"
 #include "base/pool.h"
 
 /* A turn is shorter than a sleep and a wake-up, so a worker tries this often before it sleeps. */
 #define SPINS 20000
+#define SPINS_PER_TRY 50
+#define MOST_POSTPONED (16 * MIB) /* for each worker */
+#define LOOK_AHEAD 8
 
 struct scan {
 	struct analysis *analysis;
@@ -12,6 +16,7 @@ struct scan {
 	bool wants_all; /* someone looks at records that are no samples */
 
 	pthread_mutex_t reading; /* for the serial pass and these fields */
+	struct repeats *repeats; /* may be NULL */
 	u64 batches;
 	bool ended;
 	u64 unrepeated; /* losses that perf may tell of once more */
@@ -27,6 +32,7 @@ struct worker {
 	u64 batch_number;
 	u64 collections; /* of the machine, as its caches last knew it */
 	struct feed feed;
+	struct feed postponed; /* samples that would have to wait for the kernel's names */
 	struct resolver resolver;
 	struct visit visit;
 };
@@ -65,6 +71,8 @@ static struct error *take_other(struct scan *scan, const struct record *record, 
 
 	TRY(count_losses(scan, record));
 	TRY(machine_apply(analysis->machine, record));
+	if (scan->repeats)
+		repeats_forget_threads(scan->repeats);
 	if (!scan->wants_all)
 		return NULL;
 	if (record_type(record) < RECORD_ATTR &&
@@ -79,10 +87,8 @@ static struct error *take_other(struct scan *scan, const struct record *record, 
 /* Reads no more of a sample than the serial pass needs. */
 static void sample_task(const struct record *record, const struct event *event, i32 *pid, i32 *tid)
 {
-	u64 fields = event->attr.sample_type;
-	size_t offset = RECORD_HEADER_SIZE + (fields & PERF_SAMPLE_IDENTIFIER ? sizeof(u64) : 0) +
-			(fields & PERF_SAMPLE_IP ? sizeof(u64) : 0);
-	bool present = (fields & PERF_SAMPLE_TID) && record->size >= offset + sizeof(u64);
+	size_t offset = sample_offset_of(event, PERF_SAMPLE_TID);
+	bool present = offset && record->size >= offset + sizeof(u64);
 
 	*pid = present ? (i32)load_u32(record->data + offset) : -1;
 	*tid = present ? (i32)load_u32(record->data + offset + sizeof(u32)) : -1;
@@ -101,38 +107,60 @@ static void note_times(struct analysis *analysis, const struct batch *batch)
 	}
 }
 
+static struct error *take_sample(struct scan *scan, const struct record *record, struct feed *feed)
+{
+	struct analysis *analysis = scan->analysis;
+	struct item *item = &feed->items.items[feed->items.count++];
+	i32 pid, tid;
+
+	*item = (struct item){.record = *record, .is_sample = true};
+	sample_task(record, analysis->recording->events.items[record->event], &pid, &tid);
+	TRY_ALLOC(machine_stamp(analysis->machine, pid, tid, &item->stamp));
+	return NULL;
+}
+
 static struct error *stamp_batch(struct scan *scan, const struct batch *batch, struct feed *feed)
 {
 	struct analysis *analysis = scan->analysis;
+	const struct record *records = batch->records.items;
 
 	note_times(analysis, batch);
 	TRY(machine_refresh(analysis->machine));
 	TRY_ALLOC(vec_reserve(&feed->items, batch->records.count));
-	vec_for_each (record, &batch->records) {
-		if (unlikely(record_type(record) != PERF_RECORD_SAMPLE)) {
-			TRY(take_other(scan, record, feed));
+	for (size_t at = 0, count = batch->records.count, absorbed; at < count;
+	     at += absorbed ?: 1) {
+		absorbed = 0;
+		if (count - at > LOOK_AHEAD)
+			__builtin_prefetch(records[at + LOOK_AHEAD].data);
+		if (unlikely(record_type(&records[at]) != PERF_RECORD_SAMPLE)) {
+			TRY(take_other(scan, &records[at], feed));
 			continue;
 		}
-		struct item *item = &feed->items.items[feed->items.count++];
-		i32 pid, tid;
-
-		*item = (struct item){.record = *record, .is_sample = true};
-		sample_task(record, analysis->recording->events.items[record->event], &pid, &tid);
-		TRY_ALLOC(machine_stamp(analysis->machine, pid, tid, &item->stamp));
+		if (scan->repeats)
+			TRY(repeats_absorb(scan->repeats, records + at, count - at, &absorbed));
+		if (!absorbed)
+			TRY(take_sample(scan, &records[at], feed));
 	}
+	if (scan->repeats && feed->last)
+		TRY(repeats_release(scan->repeats, feed));
 	vec_for_each (stage, &analysis->stages)
 		TRY((*stage)->run(*stage, feed));
 	return NULL;
 }
 
-static pthread_mutex_t *lock_soon(pthread_mutex_t *mutex)
+/* While another worker has the serial pass, this one reads ahead for it. */
+static pthread_mutex_t *await_serial_pass(struct scan *scan, struct worker *worker)
 {
-	for (int spins = 0; spins < SPINS; spins++) {
-		if (pthread_mutex_trylock(mutex) == 0)
-			return mutex;
-		cpu_relax();
+	for (int spins = 0; spins < SPINS;) {
+		if (pthread_mutex_trylock(&scan->reading) == 0)
+			return &scan->reading;
+		if (reader_read_ahead(scan->analysis->reader, &worker->batch))
+			continue;
+		do
+			cpu_relax();
+		while (++spins % SPINS_PER_TRY);
 	}
-	return lock_mutex(mutex);
+	return lock_mutex(&scan->reading);
 }
 
 static struct error *read_batch(struct scan *scan, struct worker *worker)
@@ -151,7 +179,7 @@ static struct error *read_batch(struct scan *scan, struct worker *worker)
 static struct error *take_batch(struct scan *scan, struct worker *worker, bool *taken)
 {
 	AUTO(unlock_pointee)
-	__attribute__((unused)) pthread_mutex_t *held = lock_soon(&scan->reading);
+	__attribute__((unused)) pthread_mutex_t *held = await_serial_pass(scan, worker);
 	struct analysis *analysis = scan->analysis;
 	u64 done, total;
 
@@ -175,11 +203,27 @@ static struct error *take_batch(struct scan *scan, struct worker *worker, bool *
 	return NULL;
 }
 
-static struct error *visit_feed(const struct visitor *visitor, struct worker *worker)
+/* The running kernel takes some 50 ms to list its names, in which other samples can be done. */
+static struct error *postpone_kernel_samples(const struct scan *scan, struct worker *worker)
+{
+	if (!scan->visitor->any_order || worker->postponed.arena.size > MOST_POSTPONED ||
+	    !machine_awaits_kernel_names(scan->analysis->machine))
+		return NULL;
+	vec_for_each (item, &worker->feed.items) {
+		if (!item->is_sample || item->dropped || !item_in_kernel(item))
+			continue;
+		TRY_ALLOC(feed_add_copy(&worker->postponed, item));
+		item->dropped = true;
+	}
+	return NULL;
+}
+
+static struct error *visit_feed(const struct visitor *visitor, struct worker *worker,
+				const struct feed *feed)
 {
 	struct hit hit;
 
-	vec_for_each (item, &worker->feed.items) {
+	vec_for_each (item, &feed->items) {
 		if (unlikely(item->dropped))
 			continue;
 		if (unlikely(!item->is_sample)) {
@@ -229,13 +273,22 @@ static struct error *refill(struct scan *scan, struct worker *worker, bool *take
 	return take_batch(scan, worker, taken);
 }
 
+static struct error *finish(struct scan *scan, struct worker *worker)
+{
+	TRY(visit_feed(scan->visitor, worker, &worker->postponed));
+	LOCK_SCOPE(&scan->reading);
+	TRY_ALLOC(ledger_take(&scan->analysis->ledger, &worker->resolver.ledger));
+	return NULL;
+}
+
 static struct error *go_round(struct scan *scan, struct worker *worker)
 {
 	for (bool taken;;) {
 		TRY(refill(scan, worker, &taken));
 		if (!taken)
-			return NULL;
-		TRY(visit_feed(scan->visitor, worker));
+			return finish(scan, worker);
+		TRY(postpone_kernel_samples(scan, worker));
+		TRY(visit_feed(scan->visitor, worker, &worker->feed));
 		if (scan->visitor->fd)
 			TRY(write_in_turn(scan, worker));
 	}
@@ -252,8 +305,8 @@ static void worker_init(struct worker *worker, const struct scan *scan, unsigned
 static void worker_deinit(struct worker *worker)
 {
 	batch_deinit(&worker->batch);
-	vec_deinit(&worker->feed.items);
-	arena_deinit(&worker->feed.arena);
+	feed_deinit(&worker->feed);
+	feed_deinit(&worker->postponed);
 	resolver_deinit(&worker->resolver);
 	buffer_deinit(&worker->visit.out);
 }
@@ -300,7 +353,12 @@ static struct error *scan_all(struct analysis *analysis, const struct visitor *v
 	struct scan scan;
 
 	TRY(scan_init(&scan, analysis, visitor));
+	if (jobs > 1)
+		reader_expect_help(analysis->reader);
+	if (visitor->summed && !scan.wants_all && !analysis->filter.narrows)
+		TRY(repeats_create(analysis, visitor->callers, &scan.repeats));
 	struct error *error = pool_for(jobs, jobs, work, &scan);
+	repeats_destroy_pointee(&scan.repeats);
 	note_progress(analysis->options.notes, NULL, 0, 0);
 	TRY(error);
 	return visitor->quiet ? NULL : quality_warn(analysis);

@@ -37,12 +37,14 @@ struct visitor {
 	pthread_mutex_t *guard;
 
 	enum frame_detail detail;
-	bool callers;  /* follow callchains */
-	bool inlines;  /* unless the analysis has them off */
-	bool nameless; /* only addresses and modules are wanted */
-	bool hidden;   /* also visit the samples that filters hide */
-	bool in_order; /* use one worker, which sees everything in time order */
-	bool quiet;    /* leave the warnings about the profile's quality to the caller */
+	bool callers;	/* follow callchains */
+	bool inlines;	/* unless the analysis has them off */
+	bool nameless;	/* only addresses and modules are wanted */
+	bool hidden;	/* also visit the samples that filters hide */
+	bool in_order;	/* use one worker, which sees everything in time order */
+	bool any_order; /* the samples may come in any order, and no text is written */
+	bool summed; /* moreover their times, CPUs and data do not matter, so repeats come as one */
+	bool quiet;  /* leave the warnings about the profile's quality to the caller */
 };
 
 /* Can be done once for each analysis. */

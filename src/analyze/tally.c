@@ -12,6 +12,7 @@ void tally_deinit(struct tally *tally)
 	vec_deinit(&tally->spots);
 	table_deinit(&tally->spot_index);
 	arena_deinit(&tally->arena);
+	vec_deinit(&tally->pending_frames);
 }
 
 static NOINLINE struct row *add_row(struct tally *tally, const struct row_key *key,
@@ -33,20 +34,22 @@ static bool same_key(const struct row_key *a, const struct row_key *b)
 	       a->cgroup == b->cgroup && a->activity == b->activity && a->cut == b->cut;
 }
 
-static inline struct row *find_row(struct tally *tally, const struct row_key *key,
-				   const u32 *frames, size_t depth)
+static inline u64 hash_row(const struct row_key *key, const u32 *frames, size_t depth)
 {
 	u64 seed = hash_pair((u64)key->task << 32 | key->event << 8 | key->cut << 2 | key->activity,
 			     key->cgroup << 16 ^ (u32)key->cpu);
-	u64 hash = hash_bytes(frames, depth * sizeof *frames, seed);
 
+	return hash_bytes(frames, depth * sizeof *frames, seed);
+}
+
+static inline struct row *find_row(struct tally *tally, const struct row_key *key,
+				   const u32 *frames, size_t depth, u64 hash)
+{
 	table_for_each_match (probe, &tally->index, hash) {
 		struct row *row = tally->rows.items[probe.position];
 
 		if (likely(row->depth == depth && same_key(&row->key, key) &&
-			   row->frames[0] == frames[0] &&
-			   (depth == 1 ||
-			    memcmp(row->frames, frames, depth * sizeof *frames) == 0)))
+			   memcmp(row->frames, frames, depth * sizeof *frames) == 0))
 			return row;
 	}
 	return add_row(tally, key, frames, depth, hash);
@@ -75,8 +78,50 @@ static struct error *add_hidden(struct tally *tally, const struct hit *hit)
 	if (hit->item->activity != ACTIVITY_RUNNING || hit->item->filler)
 		return NULL;
 	TRY_ALLOC(event < tally->hidden.count || vec_resize(&tally->hidden, event + 1));
-	tally->hidden.items[event].samples++;
+	tally->hidden.items[event].samples += item_samples(hit->item);
 	tally->hidden.items[event].period += hit->sample.period;
+	return NULL;
+}
+
+/* Finding a row takes three loads in a row, each a likely miss. These overlap those of many. */
+static void fetch_rows(const struct tally *tally)
+{
+	struct row *const *likely_rows[TALLY_PENDING];
+	size_t count = 0;
+
+	for (size_t i = 0; i < tally->pending_count; i++) {
+		table_for_each_match (probe, &tally->index, tally->pending[i].hash) {
+			__builtin_prefetch(likely_rows[count++] =
+						   &tally->rows.items[probe.position]);
+			break;
+		}
+	}
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(*likely_rows[i]);
+		__builtin_prefetch((*likely_rows[i])->frames + 4);
+		__builtin_prefetch((*likely_rows[i])->frames + 16);
+	}
+}
+
+struct error *tally_settle(struct tally *tally, const struct profile_request *request)
+{
+	const struct pending_hit *end = tally->pending + tally->pending_count;
+
+	fetch_rows(tally);
+	tally->pending_count = tally->pending_frames.count = 0;
+	for (const struct pending_hit *hit = tally->pending; hit < end; hit++) {
+		struct row *row =
+			find_row(tally, &hit->key, tally->pending_frames.items + hit->start,
+				 hit->depth, hit->hash);
+
+		TRY_ALLOC(row);
+		row->samples += hit->samples;
+		row->period += hit->period;
+		row->nanoseconds += hit->nanoseconds;
+		if (request->timeline)
+			TRY_ALLOC(vec_push(&tally->moments,
+					   (struct row_moment){hit->time, hit->nanoseconds, row}));
+	}
 	return NULL;
 }
 
@@ -94,19 +139,27 @@ struct error *tally_add(struct tally *tally, const struct profile_request *reque
 		.activity = hit->item->activity,
 		.cut = hit->cut,
 	};
-	struct row *row = find_row(tally, &key, hit->frames, hit->frame_count);
+	struct pending_hit pending = {
+		.hash = hash_row(&key, hit->frames, hit->frame_count),
+		.time = hit->sample.time,
+		.samples = item_samples(hit->item),
+		.period = hit->sample.period,
+		.nanoseconds = hit->nanoseconds,
+		.key = key,
+		.start = (u32)tally->pending_frames.count,
+		.depth = (u32)hit->frame_count,
+	};
 
-	TRY_ALLOC(row);
-	row->samples += !hit->item->filler;
-	row->period += hit->sample.period;
-	row->nanoseconds += hit->nanoseconds;
+	table_prefetch(&tally->index, pending.hash);
+	TRY_ALLOC(vec_reserve(&tally->pending_frames, pending.depth));
+	memcpy(tally->pending_frames.items + pending.start, hit->frames,
+	       pending.depth * sizeof *hit->frames);
+	tally->pending_frames.count += pending.depth;
+	tally->pending[tally->pending_count++] = pending;
 	if (request->spots && key.activity == ACTIVITY_RUNNING)
 		TRY_ALLOC(
 			add_spot(tally, (struct spot){hit->place, key.event, hit->sample.period}));
-	if (request->timeline)
-		TRY_ALLOC(vec_push(&tally->moments,
-				   (struct row_moment){hit->sample.time, hit->nanoseconds, row}));
-	return NULL;
+	return tally->pending_count == TALLY_PENDING ? tally_settle(tally, request) : NULL;
 }
 
 struct error *tally_decay(struct tally *tally, double factor)
@@ -127,7 +180,8 @@ struct error *tally_decay(struct tally *tally, double factor)
 
 		if (period < MAX(1, NEGLIGIBLE_SHARE * totals.items[row->key.event]))
 			continue;
-		struct row *kept = find_row(tally, &row->key, row->frames, row->depth);
+		struct row *kept = find_row(tally, &row->key, row->frames, row->depth,
+					    hash_row(&row->key, row->frames, row->depth));
 		TRY_ALLOC(kept);
 		kept->samples = row->samples;
 		kept->period = (u64)period;

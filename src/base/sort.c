@@ -1,6 +1,7 @@
 #include "base/sort.h"
 
-#define FEW 48
+#define FEW 32
+#define DIGITS 256
 
 static void sort_by_insertion(struct keyed *items, size_t count)
 {
@@ -14,24 +15,9 @@ static void sort_by_insertion(struct keyed *items, size_t count)
 	}
 }
 
-static void scatter_by_byte(const struct keyed *from, struct keyed *to, size_t count,
-			    unsigned shift)
-{
-	size_t next[256] = {0}, sum = 0;
-
-	for (size_t i = 0; i < count; i++)
-		next[(u8)(from[i].key >> shift)]++;
-	for (size_t digit = 0; digit < ARRAY_SIZE(next); digit++) {
-		sum += next[digit];
-		next[digit] = sum - next[digit];
-	}
-	for (size_t i = 0; i < count; i++)
-		to[next[(u8)(from[i].key >> shift)]++] = from[i];
-}
-
+/* A radix sort from the top, which passes over the bits that the keys have in common. */
 void sort_keyed(struct keyed *items, struct keyed *scratch, size_t count)
 {
-	struct keyed *from = items, *to = scratch;
 	u64 varying = 0;
 
 	if (count <= FEW) {
@@ -40,14 +26,21 @@ void sort_keyed(struct keyed *items, struct keyed *scratch, size_t count)
 	}
 	for (size_t i = 1; i < count; i++)
 		varying |= items[i].key ^ items[0].key;
-	/* A radix sort, over only the bits in which the keys differ. */
-	while (varying) {
-		unsigned shift = (unsigned)__builtin_ctzll(varying);
+	if (!varying)
+		return;
 
-		scatter_by_byte(from, to, count, shift);
-		varying &= ~((u64)0xff << shift);
-		SWAP(from, to);
+	unsigned shift = (unsigned)MAX(56 - __builtin_clzll(varying), 0);
+	size_t ends[DIGITS] = {0};
+	for (size_t i = 0; i < count; i++)
+		ends[(u8)(items[i].key >> shift)]++;
+	for (size_t digit = 0, sum = 0; digit < DIGITS; digit++) {
+		sum += ends[digit];
+		ends[digit] = sum - ends[digit];
 	}
-	if (from != items)
-		memcpy(items, from, count * sizeof *items);
+	for (size_t i = 0; i < count; i++)
+		scratch[ends[(u8)(items[i].key >> shift)]++] = items[i];
+	memcpy(items, scratch, count * sizeof *items);
+	for (size_t digit = 0, start = 0; digit < DIGITS; start = ends[digit++])
+		if (ends[digit] - start > 1)
+			sort_keyed(items + start, scratch, ends[digit] - start);
 }

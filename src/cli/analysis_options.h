@@ -4,6 +4,7 @@
 #include "analyze/analysis.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/heap.h"
 
 extern const struct option input_options[], filter_options[], naming_options[], view_options[],
 	latency_options[];
@@ -32,10 +33,11 @@ extern const struct option input_options[], filter_options[], naming_options[], 
 #define ANALYSIS_GROUPS(settings, field) \
 	INPUT_GROUP(settings, field), FILTER_GROUP(settings, field), NAMING_GROUP(settings, field)
 
-/* analysis_open(), with the console for notes. */
+/* analysis_open(), with the console for notes and a heap that suits it. */
 MUST_USE static inline struct error *open_analysis(struct analysis_options *options,
 						   struct analysis **analysis)
 {
+	heap_tune();
 	options->notes = &console;
 	return analysis_open(options, analysis);
 }

@@ -15,6 +15,7 @@ tool_sources += files(
   'export.c',
   'faults.c',
   'flame.c',
+  'heap.c',
   'help.c',
   'inject.c',
   'inspect_options.c',

@@ -139,6 +139,11 @@ struct error *machine_refresh(struct machine *machine)
 	return modules_refresh(&machine->modules);
 }
 
+bool machine_awaits_kernel_names(const struct machine *machine)
+{
+	return running_kernel_is_loading(&machine->modules.kernel.loader);
+}
+
 static struct error *apply_mmap(struct machine *machine, const struct mmap_record *mmap)
 {
 	struct mapping mapping;

@@ -54,6 +54,9 @@ MUST_USE struct error *machine_apply(struct machine *machine, const struct recor
 /* Takes in the build-ids and attachments that a stream has brought since the last call. */
 MUST_USE struct error *machine_refresh(struct machine *machine);
 
+/* Whether naming a kernel address would wait for the running kernel. Any thread may ask. */
+bool machine_awaits_kernel_names(const struct machine *machine);
+
 /* The thread as it is now. One that no record has named is made up. False without memory. */
 MUST_USE bool machine_stamp(struct machine *machine, i32 pid, i32 tid, struct stamp *stamp);
 

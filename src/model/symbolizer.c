@@ -8,6 +8,7 @@
 
 #define MOST_INLINED 256
 #define FEWEST_SITES ((size_t)1 << 12)
+#define SPARSE_SITES ((size_t)1 << 16)
 #define MOST_SITES ((size_t)1 << 19) /* past this the cache starts over, to bound its memory */
 
 /* A function, under the name that the binary gives it, so that it is demangled only once. */
@@ -322,6 +323,12 @@ static const struct site *keep_site(struct site_cache *cache, const struct site 
 	return memcpy(&cache->slots[at & cache->mask], site, sizeof *site);
 }
 
+/* A collision costs a mispredicted branch, so the cache stays sparse while that is cheap. */
+static bool is_crowded(const struct site_cache *cache)
+{
+	return cache->count >= cache->mask / (cache->mask < SPARSE_SITES ? 6 : 2);
+}
+
 static bool make_room(struct site_cache *cache)
 {
 	size_t old_size = cache->slots ? cache->mask + 1 : 0;
@@ -357,7 +364,7 @@ const struct site *site_resolve(struct site_cache *cache, const struct space *sp
 	};
 	if (place->varies)
 		return &cache->passing;
-	if (cache->count >= cache->mask / 2 && !make_room(cache))
+	if (is_crowded(cache) && !make_room(cache))
 		return NULL;
 	return keep_site(cache, &cache->passing);
 }

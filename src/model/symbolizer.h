@@ -59,6 +59,13 @@ static inline size_t site_hash(const struct space *space, u64 address)
 	return (address + ((uintptr_t)space << 17)) * 0x9e3779b97f4a7c15 >> 36;
 }
 
+static inline void site_prefetch(const struct site_cache *cache, const struct space *space,
+				 u64 address)
+{
+	if (likely(cache->slots))
+		__builtin_prefetch(&cache->slots[site_hash(space, address) & cache->mask]);
+}
+
 /* What lay at a run-time address. Valid until the next call, and NULL without memory. */
 static inline const struct site *site_find(struct site_cache *cache, const struct space *space,
 					   u64 address, bool kernel, u64 time)

@@ -29,6 +29,12 @@ void running_kernel_deinit(struct running_kernel *kernel);
 
 /* Starts loading, unless that has begun. True once the table can be had without waiting. */
 bool running_kernel_prepare(struct running_kernel *kernel);
+
+static inline bool running_kernel_is_loading(const struct running_kernel *kernel)
+{
+	return kernel->started.done && !kernel->ready;
+}
+
 /* NULL if it cannot be read, or the kernel hides its addresses from this user. */
 const struct kallsyms *running_kernel_symbols(struct running_kernel *kernel);
 

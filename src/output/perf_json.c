@@ -30,7 +30,7 @@ static void add_headers(struct buffer *out, const struct analysis *analysis)
 {
 	const struct recording *recording = analysis->recording;
 	struct file_facts facts = reader_file_facts(analysis->reader);
-	time_t modified = facts.modified;
+	time_t modified = (time_t)(facts.made_ns / NS_PER_SECOND);
 	u32 available = 0, online = 0;
 	char captured[32] = "";
 	struct tm date;

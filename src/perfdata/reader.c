@@ -69,7 +69,6 @@ static struct error *load(struct reader *reader)
 		TRY(input_open_parts(input, &reader->catalog, reader->options.notes));
 
 	reader->head.facts.made_ns = reader->catalog.start.made_ns ?: input->modified_ns;
-	reader->head.facts.modified = (i64)(reader->head.facts.made_ns / NS_PER_SECOND);
 	reader->format = (struct piece_format){&reader->layout, input->sources.items->swap,
 					       reader->options.envelope};
 	vec_for_each (source, &input->sources) {
@@ -139,11 +138,17 @@ void batch_deinit(struct batch *batch)
 	empty_batch(batch);
 	vec_deinit(&batch->records);
 	vec_deinit(&batch->pieces);
+	ZSTD_freeDCtx(TAKE(batch->expander));
 }
 
-void reader_release(struct reader *reader, struct batch *batch)
+void reader_expect_help(struct reader *reader)
 {
-	batch_deinit(batch);
+	supply_expect_guests(reader->supply);
+}
+
+bool reader_read_ahead(struct reader *reader, struct batch *batch)
+{
+	return supply_lend_hand(reader->supply, &batch->expander);
 }
 
 void reader_destroy(struct reader *reader)

@@ -22,6 +22,7 @@ struct batch {
 	struct supply *supply;
 	VEC(struct piece *) pieces;
 	struct arena rewritten;
+	struct ZSTD_DCtx_s *expander;
 };
 
 /* `path` may be "-" for standard input, or NULL for perf.data, then perf.data.dir. */
@@ -53,9 +54,15 @@ const struct recording *reader_recording(const struct reader *reader);
  * records, attachments, and the records that stand for a stream's header.
  */
 MUST_USE struct error *reader_next(struct reader *reader, struct batch *batch);
-void reader_release(struct reader *reader, struct batch *batch);
-/* The same, for scope-exit cleanup. */
 void batch_deinit(struct batch *batch);
+
+/*
+ * For callers with threads of their own, which read ahead whenever they would otherwise wait. The
+ * reader then starts none for a file. Call it before the first reader_next().
+ */
+void reader_expect_help(struct reader *reader);
+/* Any thread may call it at any time, with its own batch. False if there was nothing to do. */
+bool reader_read_ahead(struct reader *reader, struct batch *batch);
 
 /* Bytes read so far, and in all (0 for a stream). */
 void reader_progress(const struct reader *reader, u64 *done, u64 *total);
@@ -68,9 +75,8 @@ u64 batch_offset_of(const struct batch *batch, const struct record *record, cons
 /* What the file header says, which is nothing for a stream. */
 struct file_facts {
 	u64 data_offset, data_size;
-	i64 modified;
-	u64 made_ns; /* since the epoch: when its files last changed, or those it was converted from
-		      */
+	/* Since the epoch: when its files last changed, or those that it was converted from. */
+	u64 made_ns;
 };
 
 struct file_facts reader_file_facts(const struct reader *reader);

@@ -34,6 +34,20 @@ struct sample {
 MUST_USE bool decode_sample(const struct record *record, const struct event *event,
 			    struct sample *sample);
 
+/* Where a field up to the period lies in each of the event's samples. 0 if they lack it. */
+static inline u8 sample_offset_of(const struct event *event, enum perf_event_sample_format field)
+{
+	static const u64 order[] = {PERF_SAMPLE_IDENTIFIER, PERF_SAMPLE_IP,   PERF_SAMPLE_TID,
+				    PERF_SAMPLE_TIME,	    PERF_SAMPLE_ADDR, PERF_SAMPLE_ID,
+				    PERF_SAMPLE_STREAM_ID,  PERF_SAMPLE_CPU,  PERF_SAMPLE_PERIOD};
+	u64 fields = event->attr.sample_type;
+	u8 offset = RECORD_HEADER_SIZE;
+
+	for (size_t i = 0; i < ARRAY_SIZE(order) && order[i] != field; i++)
+		offset += fields & order[i] ? sizeof(u64) : 0;
+	return fields & field ? offset : 0;
+}
+
 /* The fields that few callers want, and where some of the others lie in the record. */
 struct sample_details {
 	u64 stream_id, branch_index, transaction, physical_address, data_page_size, code_page_size;

@@ -45,6 +45,7 @@ struct supply {
 	pthread_mutex_t lock;
 	pthread_cond_t work_wanted, work_done;
 	bool stopping;
+	unsigned guests; /* at work */
 	u64 taken, claimed;
 	struct slot slots[MAX_AHEAD];
 	size_t current;		   /* the track being read, before a survey */
@@ -184,6 +185,24 @@ static void *help(void *argument)
 	return NULL;
 }
 
+void supply_expect_guests(struct supply *supply)
+{
+	if (supply->tracks->source->seekable)
+		supply->wanted_helpers = 0;
+}
+
+bool supply_lend_hand(struct supply *supply, ZSTD_DCtx **expander)
+{
+	LOCK_SCOPE(&supply->lock);
+
+	if (supply->stopping || !supply->tracks->source->seekable || !can_claim(supply))
+		return false;
+	supply->guests++;
+	claim(supply, expander);
+	supply->guests--;
+	return true;
+}
+
 static void start_helpers(struct supply *supply)
 {
 	while (supply->helper_count < supply->wanted_helpers) {
@@ -204,12 +223,13 @@ static void stop_helpers(struct supply *supply)
 	pthread_mutex_lock(&supply->lock);
 	supply->stopping = true;
 	pthread_cond_broadcast(&supply->work_wanted);
+	while (supply->guests)
+		pthread_cond_wait(&supply->work_done, &supply->lock);
 	pthread_mutex_unlock(&supply->lock);
 	if (supply->interrupt >= 0)
 		eventfd_write(supply->interrupt, 1);
 	while (supply->helper_count)
 		pthread_join(supply->helpers[--supply->helper_count], NULL);
-	supply->stopping = false;
 }
 
 static struct error *empty_slot(struct slot *slot, struct piece **piece)
@@ -355,6 +375,9 @@ struct error *supply_survey(struct supply *supply)
 		vec_deinit(&supply->tracks[i].steps);
 	}
 	vec_sort(&supply->schedule, compare_steps);
+
+	LOCK_SCOPE(&supply->lock);
+	supply->stopping = false;
 	supply->scheduled_from = supply->claimed;
 	supply->surveyed = true;
 	return NULL;

@@ -25,6 +25,11 @@ bool supply_may_block(struct supply *supply);
 /* Gives up one use of a piece. Any thread may call it. */
 void supply_drop(struct supply *supply, struct piece *piece);
 
+/* Guests are other threads that prepare pieces, in place of helpers. A stream takes none. */
+void supply_expect_guests(struct supply *supply);
+/* Prepares one piece as a guest, if one is wanted. */
+bool supply_lend_hand(struct supply *supply, ZSTD_DCtx **expander);
+
 /* At most once, and not for a stream. */
 MUST_USE struct error *supply_survey(struct supply *supply);
 /* No record of the pieces to come is older than this. 0 without a survey. */

@@ -1,0 +1,25 @@
+/*
+ * Adds up samples by their address, for views that want neither callers nor times.
+ *
+ * A million samples fall on some thousands of instructions. Summing them straight from the records
+ * leaves only those thousands to be decoded, filtered, named and counted.
+ */
+#pragma once
+
+#include "analyze/analysis.h"
+
+struct repeats;
+
+/* `callers` says that the samples which have a stack must be left alone. */
+MUST_USE struct error *repeats_create(const struct analysis *analysis, bool callers,
+				      struct repeats **repeats);
+void repeats_destroy(struct repeats *repeats);
+DEFINE_DESTROY(repeats)
+
+/* Takes in the samples that the records start with, up to one that must go the usual way. */
+MUST_USE struct error *repeats_absorb(struct repeats *repeats, const struct record *records,
+				      size_t count, size_t *absorbed);
+/* Call it after any record that may have changed the machine. */
+void repeats_forget_threads(struct repeats *repeats);
+/* Once the input has ended, turns some sums into items. The feed is the last when none is left. */
+MUST_USE struct error *repeats_release(struct repeats *repeats, struct feed *feed);
