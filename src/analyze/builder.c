@@ -77,13 +77,10 @@ struct error *builder_finish(struct builder *builder)
 	TRY(sort_frames(profile));
 	vec_sort(&profile->entries, compare_entries);
 	vec_for_each (entry, &profile->entries) {
-		if (kept && compare_entries(entry, &entries[kept - 1]) == 0) {
-			entries[kept - 1].samples += entry->samples;
-			entries[kept - 1].period += entry->period;
-			entries[kept - 1].nanoseconds += entry->nanoseconds;
-		} else {
+		if (kept && compare_entries(entry, &entries[kept - 1]) == 0)
+			entry_add(&entries[kept - 1], entry);
+		else
 			entries[kept++] = *entry;
-		}
 	}
 	profile->entries.count = kept;
 	return NULL;

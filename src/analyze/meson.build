@@ -9,6 +9,7 @@ core_sources += files(
   'comparison.c',
   'delays.c',
   'during.c',
+  'entries.c',
   'feed.c',
   'filter.c',
   'folded_text.c',

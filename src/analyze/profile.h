@@ -47,6 +47,8 @@ struct entry {
 	u64 nanoseconds; /* of the thread's time that these stand for; 0 when unknown */
 };
 
+typedef VEC(struct entry) entry_list;
+
 /* The samples of one event that fell on one instruction. */
 struct spot {
 	const struct place *place;
@@ -83,7 +85,7 @@ struct profile {
 	VEC(struct task) tasks;	  /* by name, pid, tid. The ids are 0 unless asked for */
 	VEC(struct frame) frames; /* by function name first; one function's frames are adjacent */
 	VEC(const char *) cgroups;
-	VEC(struct entry) entries;  /* by event, task, whether cut, then stack */
+	entry_list entries;	    /* by event, task, whether cut, then stack */
 	VEC(struct moment) moments; /* by time; empty unless asked for */
 	VEC(struct mark) marks;	    /* likewise */
 	VEC(struct spot) spots;	    /* in no order, and with repeats; empty unless asked for */

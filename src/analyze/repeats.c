@@ -1,5 +1,7 @@
 #include "analyze/repeats.h"
 
+#include "base/sort.h"
+
 #define FEWEST_SUMS ((size_t)1 << 12)
 #define MOST_SUMS ((size_t)1 << 19)
 #define RELEASED_AT_ONCE 1024
@@ -41,7 +43,7 @@ struct repeats {
 	u64 version; /* of the machine; the recent settings of other versions are stale */
 	struct sum *sums;
 	size_t mask, count;
-	size_t released; /* slots */
+	VEC(struct keyed) order; /* in which they are released */
 };
 
 static struct shape shape_of(const struct event *event, bool callers)
@@ -78,6 +80,7 @@ struct error *repeats_create(const struct analysis *analysis, bool callers, stru
 void repeats_destroy(struct repeats *repeats)
 {
 	interner_deinit(&repeats->settings);
+	vec_deinit(&repeats->order);
 	free(repeats->shapes);
 	free(repeats->sums);
 	free(repeats);
@@ -201,13 +204,25 @@ struct error *repeats_absorb(struct repeats *repeats, const struct record *recor
 	return NULL;
 }
 
+/* Neighbouring addresses are quicker to name, and each then goes to one worker only. */
+static struct error *order_by_address(struct repeats *repeats)
+{
+	TRY_ALLOC(vec_reserve(&repeats->order, 2 * repeats->count));
+	struct keyed *order = repeats->order.items;
+	for (const struct sum *sum = repeats->sums; repeats->order.count < repeats->count; sum++)
+		if (sum->samples)
+			order[repeats->order.count++] =
+				(struct keyed){sum->address, .pointer = sum};
+	sort_keyed(order, order + repeats->count, repeats->count);
+	return NULL;
+}
+
 struct error *repeats_release(struct repeats *repeats, struct feed *feed)
 {
+	if (repeats->count > repeats->order.count)
+		TRY(order_by_address(repeats));
 	while (repeats->count && feed->items.count < RELEASED_AT_ONCE) {
-		const struct sum *sum = &repeats->sums[repeats->released++];
-
-		if (!sum->samples)
-			continue;
+		const struct sum *sum = repeats->order.items[--repeats->count].pointer;
 		const struct setting *setting = setting_at(repeats, sum->setting);
 		struct made_sample made = {.sample = {.ip = sum->address,
 						      .period = sum->period,
@@ -216,7 +231,6 @@ struct error *repeats_release(struct repeats *repeats, struct feed *feed)
 
 		TRY_ALLOC(item);
 		item->repeats = sum->samples - 1;
-		repeats->count--;
 	}
 	feed->last = !repeats->count;
 	return NULL;

@@ -154,8 +154,10 @@ static pthread_mutex_t *await_serial_pass(struct scan *scan, struct worker *work
 	for (int spins = 0; spins < SPINS;) {
 		if (pthread_mutex_trylock(&scan->reading) == 0)
 			return &scan->reading;
-		if (reader_read_ahead(scan->analysis->reader, &worker->batch))
+		if (reader_read_ahead(scan->analysis->reader, &worker->batch)) {
+			spins = 0;
 			continue;
+		}
 		do
 			cpu_relax();
 		while (++spins % SPINS_PER_TRY);
@@ -175,19 +177,11 @@ static struct error *read_batch(struct scan *scan, struct worker *worker)
 	return error;
 }
 
-/* The serial pass. `taken` is false once another worker has met the end. */
-static struct error *take_batch(struct scan *scan, struct worker *worker, bool *taken)
+static struct error *fill_feed(struct scan *scan, struct worker *worker)
 {
-	AUTO(unlock_pointee)
-	__attribute__((unused)) pthread_mutex_t *held = await_serial_pass(scan, worker);
 	struct analysis *analysis = scan->analysis;
 	u64 done, total;
 
-	TRY_ALLOC(ledger_take(&analysis->ledger, &worker->resolver.ledger));
-	*taken = !scan->ended && !scan->failed;
-	if (!*taken)
-		return NULL;
-	scan->ended = true; /* unless all goes well */
 	TRY(read_batch(scan, worker));
 	if (worker->collections != machine_collections(analysis->machine))
 		resolver_forget_spaces(&worker->resolver);
@@ -195,11 +189,29 @@ static struct error *take_batch(struct scan *scan, struct worker *worker, bool *
 	worker->batch_number = scan->batches++;
 	worker->feed.last = !worker->batch.records.count;
 	TRY(stamp_batch(scan, &worker->batch, &worker->feed));
-	scan->ended = worker->feed.last;
 
 	reader_progress(analysis->reader, &done, &total);
 	if (total)
 		note_progress(analysis->options.notes, "reading", done, total);
+	return NULL;
+}
+
+/* The serial pass. `taken` is false once another worker has met the end. */
+static struct error *take_batch(struct scan *scan, struct worker *worker, bool *taken)
+{
+	AUTO(unlock_pointee)
+	__attribute__((unused)) pthread_mutex_t *held = await_serial_pass(scan, worker);
+
+	TRY_ALLOC(ledger_take(&scan->analysis->ledger, &worker->resolver.ledger));
+	*taken = !scan->ended && !scan->failed;
+	if (!*taken)
+		return NULL;
+	scan->ended = true; /* unless all goes well */
+	/* Summing may leave nothing to visit. Its table then stays in this core's cache. */
+	do
+		TRY(fill_feed(scan, worker));
+	while (scan->repeats && !worker->feed.items.count && !worker->feed.last);
+	scan->ended = worker->feed.last;
 	return NULL;
 }
 

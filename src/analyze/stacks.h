@@ -14,6 +14,13 @@ static inline int entry_compare_stacks(const struct entry *a, const struct entry
 	return order ?: COMPARE(a->depth, b->depth);
 }
 
+static inline void entry_add(struct entry *entry, const struct entry *more)
+{
+	entry->samples += more->samples;
+	entry->period += more->period;
+	entry->nanoseconds += more->nanoseconds;
+}
+
 /* A profile that was not recorded has one task, without a name, which views leave out. */
 static inline bool profile_is_threadless(const struct profile *profile)
 {

@@ -11,8 +11,24 @@ void tally_deinit(struct tally *tally)
 	vec_deinit(&tally->hidden);
 	vec_deinit(&tally->spots);
 	table_deinit(&tally->spot_index);
+	vec_deinit(&tally->frames_used);
+	u64_map_deinit(&tally->tasks_used);
+	u64_map_deinit(&tally->cgroups_used);
 	arena_deinit(&tally->arena);
 	vec_deinit(&tally->pending_frames);
+}
+
+static bool note_uses(struct tally *tally, const struct row_key *key, const u32 *frames,
+		      size_t depth)
+{
+	for (size_t i = 0; i < depth; i++) {
+		if (frames[i] >= tally->frames_used.count &&
+		    !vec_resize(&tally->frames_used, frames[i] + 1))
+			return false;
+		tally->frames_used.items[frames[i]] = true;
+	}
+	return u64_map_put(&tally->tasks_used, key->task) &&
+	       u64_map_put(&tally->cgroups_used, key->cgroup);
 }
 
 static NOINLINE struct row *add_row(struct tally *tally, const struct row_key *key,
@@ -20,7 +36,7 @@ static NOINLINE struct row *add_row(struct tally *tally, const struct row_key *k
 {
 	struct row *row = arena_alloc(&tally->arena, sizeof *row + depth * sizeof *frames);
 
-	if (!row || !vec_reserve(&tally->rows, 1) ||
+	if (!row || !note_uses(tally, key, frames, depth) || !vec_reserve(&tally->rows, 1) ||
 	    !table_add(&tally->index, hash, tally->rows.count))
 		return NULL;
 	*row = (struct row){.key = *key, .depth = (u32)depth};

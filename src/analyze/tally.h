@@ -45,6 +45,8 @@ struct tally {
 	VEC(struct hidden) hidden; /* for each event */
 	VEC(struct spot) spots;
 	struct table spot_index;
+	VEC(bool) frames_used; /* by any row, for each number; likewise these two sets */
+	struct u64_map tasks_used, cgroups_used;
 	struct arena arena;
 	struct pending_hit pending[TALLY_PENDING];
 	size_t pending_count;

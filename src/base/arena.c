@@ -21,6 +21,17 @@ void arena_deinit(struct arena *arena)
 	*arena = (struct arena){0};
 }
 
+void arena_adopt(struct arena *arena, struct arena *other)
+{
+	struct arena_block **end = &arena->blocks;
+
+	while (*end)
+		end = &(*end)->next;
+	*end = other->blocks;
+	arena->size += other->size;
+	*other = (struct arena){0};
+}
+
 void *arena_alloc_slow(struct arena *arena, size_t size)
 {
 	if (size > SIZE_MAX / 2)

@@ -12,6 +12,8 @@ struct arena {
 };
 
 void arena_deinit(struct arena *arena);
+/* Takes over all that `other` holds, and leaves it empty. */
+void arena_adopt(struct arena *arena, struct arena *other);
 
 void *arena_alloc_slow(struct arena *arena, size_t size);
 

@@ -248,14 +248,13 @@ static void investigate(const struct symbolizer_options *options, const struct s
 }
 
 static const struct place *place_at(struct symbolizer *symbolizer, const struct space *space,
-				    u64 address, bool kernel, u64 time)
+				    struct module *module, u64 offset, bool kernel, u64 time)
 {
-	const struct mapping *mapping = space_find(space, address);
 	const struct place *place;
 	struct finding finding;
 
-	finding.module = mapping ? mapping->module : NULL;
-	finding.offset = mapping ? address - mapping->start + mapping->offset : address;
+	finding.module = module;
+	finding.offset = offset;
 	finding.kernel = kernel;
 	finding.located = false;
 	{
@@ -326,7 +325,7 @@ static const struct site *keep_site(struct site_cache *cache, const struct site 
 /* A collision costs a mispredicted branch, so the cache stays sparse while that is cheap. */
 static bool is_crowded(const struct site_cache *cache)
 {
-	return cache->count >= cache->mask / (cache->mask < SPARSE_SITES ? 6 : 2);
+	return cache->count >= cache->mask / (cache->mask < SPARSE_SITES ? 4 : 2);
 }
 
 static bool make_room(struct site_cache *cache)
@@ -346,10 +345,26 @@ static bool make_room(struct site_cache *cache)
 	return true;
 }
 
+/* Many processes map one binary. This saves each but the first a turn at the shared lock. */
+static const struct place *recall_place(struct site_cache *cache, const struct space *space,
+					u64 address, bool kernel, u64 time)
+{
+	const struct mapping *mapping = space_find(space, address);
+	struct module *module = mapping ? mapping->module : NULL;
+	u64 offset = mapping ? address - mapping->start + mapping->offset : address;
+	const struct place **recent =
+		&cache->recent[hash_pair((uintptr_t)module, offset) % RECENT_PLACES];
+
+	if (!*recent || (*recent)->offset != offset || (*recent)->module != module || !module ||
+	    (*recent)->varies || place_function(*recent)->kernel != kernel)
+		*recent = place_at(cache->symbolizer, space, module, offset, kernel, time);
+	return *recent;
+}
+
 const struct site *site_resolve(struct site_cache *cache, const struct space *space, u64 address,
 				bool kernel, u64 time)
 {
-	const struct place *place = place_at(cache->symbolizer, space, address, kernel, time);
+	const struct place *place = recall_place(cache, space, address, kernel, time);
 
 	if (!place)
 		return NULL;

@@ -41,12 +41,15 @@ struct site {
 	bool nameless, kernel;
 };
 
+#define RECENT_PLACES 4096
+
 /* One thread's cache. Set `symbolizer` and leave the rest zero. */
 struct site_cache {
 	struct symbolizer *symbolizer;
 	struct site *slots;
 	size_t mask, count;
-	struct site passing; /* an answer that holds only for a time */
+	struct site passing;			   /* an answer that holds only for a time */
+	const struct place *recent[RECENT_PLACES]; /* by module and offset */
 };
 
 void site_cache_deinit(struct site_cache *cache);
