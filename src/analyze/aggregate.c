@@ -125,6 +125,7 @@ struct error *analysis_profile(struct analysis *analysis, const struct profile_r
 		.inlines = !request->leaf_only,
 		.hidden = true,
 		.any_order = true,
+		.by_thread = request->by_thread,
 		.summed = !request->timeline && !request->by_cpu && !request->by_cgroup,
 	};
 

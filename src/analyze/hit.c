@@ -84,17 +84,35 @@ static bool in_kernel(const struct sample *sample)
 	return (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }
 
-/* Guesses as follow() will find: a return address in the program, unless it is the kernel's. */
-static void prefetch_sites(const struct resolver *resolver, const struct stamp *stamp,
-			   struct words chain)
+/* Neither 0 nor one of the marks, which lie at the top. */
+static inline bool is_address(u64 word)
 {
-	for (u64 i = 0; i < chain.count; i++) {
-		u64 word = word_at(chain, i);
-		bool kernel = (i64)word < 0;
+	return word - 1 < callchain_cut_mark(STACK_CUT_KINDS - 1) - 1;
+}
 
-		site_prefetch(&resolver->sites, kernel ? stamp->kernel : stamp->user,
-			      word - !kernel);
+/*
+ * The hottest loop. It takes the callers that the chain starts with, for as long as each is a
+ * cached address of one named frame, and returns their number.
+ */
+static size_t follow_plain_callers(struct resolver *resolver, const struct space *space,
+				   struct words chain, bool kernel, bool unwound,
+				   struct step *restrict steps)
+{
+	u32 *restrict frames = resolver->frames.items + resolver->frames.count;
+	size_t count = 0;
+
+	for (; count < chain.count; count++) {
+		u64 word = word_at(chain, count);
+		const struct site *site =
+			site_guess(&resolver->sites, space, word - !kernel, kernel);
+
+		if (unlikely(!site || site->frame_count > 1 || site->nameless || !is_address(word)))
+			break;
+		frames[count] = site->frame;
+		steps[count] = (struct step){site->place, !kernel && !unwound};
 	}
+	resolver->frames.count += count;
+	return count;
 }
 
 /*
@@ -109,7 +127,6 @@ static bool follow(struct resolver *resolver, struct hit *hit, struct words chai
 
 	if (!vec_reserve(&resolver->steps, chain.count))
 		return false;
-	prefetch_sites(resolver, &hit->item->stamp, chain);
 	hit->steps = resolver->steps.items;
 	for (u64 i = 0; i < chain.count; i++) {
 		u64 word = word_at(chain, i);
@@ -135,6 +152,16 @@ static bool follow(struct resolver *resolver, struct hit *hit, struct words chai
 		/* perf prints the addresses that it unwinds itself already stepped back. */
 		resolver->steps.items[count++] = (struct step){site->place, returned && !unwound};
 		innermost = false;
+
+		struct words rest = {chain.data + (i + 1) * sizeof word, chain.count - i - 1};
+		rest.count = limit ? MIN(rest.count, limit - count) : rest.count;
+		if (!vec_reserve(&resolver->frames, rest.count))
+			return false;
+		size_t plain = follow_plain_callers(
+			resolver, kernel ? hit->item->stamp.kernel : hit->item->stamp.user, rest,
+			kernel, unwound, resolver->steps.items + count);
+		count += plain;
+		i += plain;
 	}
 	hit->step_count = count;
 	return true;

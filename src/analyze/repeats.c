@@ -2,11 +2,10 @@
 
 #include "base/sort.h"
 
-#define FEWEST_SUMS ((size_t)1 << 12)
-#define MOST_SUMS ((size_t)1 << 19)
+#define MOST_SUMS ((size_t)1 << 18)
 #define RELEASED_AT_ONCE 1024
-#define RECENT_SETTINGS 64
-#define LOOK_AHEAD 16
+#define RECENT_SETTINGS 32
+#define LOOK_AHEAD 24
 
 /* Offsets in one event's samples. */
 struct shape {
@@ -19,36 +18,35 @@ struct shape {
 /* All that matters about a sample besides its address and its period. */
 struct setting {
 	struct stamp stamp;
-	u64 ids;
 	u32 event, mode;
 };
 
 struct recent_setting {
-	u64 ids, kind; /* as the record has them */
-	u64 version;
+	u64 ids; /* as the record has them */
+	u32 event;
+	u16 misc;
+	bool valid;
 	u32 number;
 };
 
 struct sum {
 	u64 address, period;
-	u32 setting;
-	u32 samples; /* 0 in a free slot */
+	u32 setting, samples;
 };
 
 struct repeats {
 	struct machine *machine;
+	bool by_thread;
 	struct shape *shapes;
 	struct interner settings;
 	struct recent_setting recent[RECENT_SETTINGS];
-	u64 version; /* of the machine; the recent settings of other versions are stale */
-	struct sum *sums;
-	size_t mask, count;
-	VEC(struct keyed) order; /* in which they are released */
+	VEC(struct sum) sums;
+	struct table index;
+	VEC(struct keyed) unreleased;
 };
 
 static struct shape shape_of(const struct event *event, bool callers)
 {
-	u64 fields = event->attr.sample_type;
 	struct shape shape = {
 		.address = sample_offset_of(event, PERF_SAMPLE_IP),
 		.period = sample_offset_of(event, PERF_SAMPLE_PERIOD),
@@ -56,21 +54,20 @@ static struct shape shape_of(const struct event *event, bool callers)
 	};
 
 	shape.size = (u8)(MAX(shape.address + sizeof(u64), shape.period) + sizeof(u64));
-	if (!(fields & PERF_SAMPLE_TID) || (callers && event_has_stacks(event)))
+	if (!(event->attr.sample_type & PERF_SAMPLE_TID) || (callers && event_has_stacks(event)))
 		shape.address = 0;
 	return shape;
 }
 
-struct error *repeats_create(const struct analysis *analysis, bool callers, struct repeats **result)
+struct error *repeats_create(const struct analysis *analysis, bool callers, bool by_thread,
+			     struct repeats **result)
 {
-	AUTO_DESTROY(repeats) struct repeats *repeats = calloc(1, sizeof *repeats);
+	AUTO_FREE struct repeats *repeats = calloc(1, sizeof *repeats);
 	__auto_type events = &analysis->recording->events;
 
-	TRY_ALLOC(repeats && (repeats->shapes = calloc(events->count, sizeof *repeats->shapes)) &&
-		  (repeats->sums = calloc(FEWEST_SUMS, sizeof *repeats->sums)));
-	repeats->mask = FEWEST_SUMS - 1;
-	repeats->version = 1;
+	TRY_ALLOC(repeats && (repeats->shapes = calloc(events->count, sizeof *repeats->shapes)));
 	repeats->machine = analysis->machine;
+	repeats->by_thread = by_thread || analysis->filter.hides;
 	for (size_t i = 0; i < events->count; i++)
 		repeats->shapes[i] = shape_of(events->items[i], callers);
 	*result = TAKE(repeats);
@@ -79,16 +76,17 @@ struct error *repeats_create(const struct analysis *analysis, bool callers, stru
 
 void repeats_destroy(struct repeats *repeats)
 {
-	interner_deinit(&repeats->settings);
-	vec_deinit(&repeats->order);
 	free(repeats->shapes);
-	free(repeats->sums);
+	interner_deinit(&repeats->settings);
+	vec_deinit(&repeats->sums);
+	table_deinit(&repeats->index);
+	vec_deinit(&repeats->unreleased);
 	free(repeats);
 }
 
 void repeats_forget_threads(struct repeats *repeats)
 {
-	repeats->version++;
+	memset(repeats->recent, 0, sizeof repeats->recent);
 }
 
 static const struct setting *setting_at(const struct repeats *repeats, u32 number)
@@ -96,133 +94,120 @@ static const struct setting *setting_at(const struct repeats *repeats, u32 numbe
 	return (const void *)repeats->settings.entries.items[number].text;
 }
 
-static NOINLINE bool recall(struct repeats *repeats, const struct record *record, const u8 *ids,
-			    struct recent_setting *recent)
+/* NOT_INTERNED without memory. */
+static NOINLINE u32 intern_setting(struct repeats *repeats, const struct record *record,
+				   const u8 *ids)
 {
-	struct setting setting = {.ids = load_u64(ids),
-				  .event = record->event,
+	struct setting setting = {.event = record->event,
 				  .mode = record_misc(record) & PERF_RECORD_MISC_CPUMODE_MASK};
 
-	return machine_stamp(repeats->machine, (i32)load_u32(ids), (i32)load_u32(ids + sizeof(u32)),
-			     &setting.stamp) &&
-	       (recent->number = interner_add(&repeats->settings, &setting, sizeof setting)) !=
-		       NOT_INTERNED;
+	if (!machine_stamp(repeats->machine, (i32)load_u32(ids), (i32)load_u32(ids + sizeof(u32)),
+			   &setting.stamp))
+		return NOT_INTERNED;
+	if (!repeats->by_thread)
+		setting.stamp.task = machine_task(repeats->machine, setting.stamp.task->namesake);
+	return interner_add(&repeats->settings, &setting, sizeof setting);
 }
 
-static bool is_crowded(const struct repeats *repeats)
+static inline u32 find_setting(struct repeats *repeats, const struct record *record, const u8 *at)
 {
-	return repeats->count >= repeats->mask / 3;
+	u64 ids = load_u64(at);
+	u16 misc = record_misc(record);
+	struct recent_setting *recent =
+		&repeats->recent[(2 * load_u32(at + sizeof(u32)) + misc) % RECENT_SETTINGS];
+
+	if (unlikely(!recent->valid || recent->ids != ids || recent->misc != misc ||
+		     recent->event != record->event))
+		*recent = (struct recent_setting){ids, record->event, misc, true,
+						  intern_setting(repeats, record, at)};
+	return recent->number;
 }
 
 /* Generated code is named by the time, and a sample without an address by its stack. */
-static NOINLINE bool can_be_summed(const struct repeats *repeats, u32 setting, u64 address)
+static struct sum *start_sum(struct repeats *repeats, u64 address, u32 setting, u64 hash)
 {
+	if (!address || setting == NOT_INTERNED || repeats->sums.count == MOST_SUMS)
+		return NULL;
 	const struct mapping *mapping =
 		space_find(setting_at(repeats, setting)->stamp.user, address);
-
-	return address && !is_crowded(repeats) && !(mapping && mapping->module->kind == MODULE_JIT);
+	if ((mapping && mapping->module->kind == MODULE_JIT) || !vec_reserve(&repeats->sums, 1) ||
+	    !table_add(&repeats->index, hash, repeats->sums.count))
+		return NULL;
+	repeats->sums.items[repeats->sums.count++] = (struct sum){address, .setting = setting};
+	return &vec_last(&repeats->sums);
 }
 
-/* It goes by the record alone, so that a slot can be fetched before the setting is known. */
-static inline size_t home_of(u64 address, u64 ids)
+static inline bool is_sum_of(const struct sum *sum, u64 address, u32 setting)
 {
-	return (address + ids) * 0x9e3779b97f4a7c15 >> 40;
+	return sum->address == address && sum->setting == setting;
 }
 
-static bool grow(struct repeats *repeats)
+static NOINLINE struct sum *search_sum(struct repeats *repeats, u64 address, u32 setting, u64 hash)
 {
-	size_t old_size = repeats->mask + 1;
-	AUTO_FREE struct sum *sums = calloc(2 * old_size, sizeof *sums);
-
-	if (!sums)
-		return false;
-	SWAP(sums, repeats->sums);
-	repeats->mask = 2 * old_size - 1;
-	for (const struct sum *sum = sums; sum < sums + old_size; sum++) {
-		if (!sum->samples)
-			continue;
-		size_t at = home_of(sum->address, setting_at(repeats, sum->setting)->ids);
-		while (repeats->sums[at & repeats->mask].samples)
-			at++;
-		repeats->sums[at & repeats->mask] = *sum;
-	}
-	return true;
+	table_for_each_match (probe, &repeats->index, hash)
+		if (is_sum_of(&repeats->sums.items[probe.position], address, setting))
+			return &repeats->sums.items[probe.position];
+	return start_sum(repeats, address, setting, hash);
 }
 
-struct error *repeats_absorb(struct repeats *repeats, const struct record *records, size_t count,
-			     size_t *absorbed)
+static inline struct sum *find_sum(struct repeats *repeats, u64 address, u32 setting)
 {
-	const struct record *record = records, *end = records + count;
-	const struct shape shape = repeats->shapes[record->event];
-	const u32 event = record->event;
+	u64 hash = (address + ((u64)setting << 20)) * 0x9e3779b97f4a7c15 >> 32;
+	u32 guess = table_guess(&repeats->index, hash);
 
-	TRY_ALLOC(!is_crowded(repeats) || repeats->mask + 1 == MOST_SUMS || grow(repeats));
-	struct sum *sums = repeats->sums;
-	size_t mask = repeats->mask;
-	for (; shape.address && record < end; record++) {
+	return likely(guess != UINT32_MAX &&
+		      is_sum_of(&repeats->sums.items[guess], address, setting))
+		       ? &repeats->sums.items[guess]
+		       : search_sum(repeats, address, setting, hash);
+}
+
+size_t repeats_absorb(struct repeats *repeats, const struct record *records, size_t count)
+{
+	const u32 event = records->event;
+	const struct shape shape = repeats->shapes[event];
+	size_t at = 0;
+
+	for (; shape.address && at < count; at++) {
+		const struct record *record = &records[at];
+
 		if (record_type(record) != PERF_RECORD_SAMPLE || record->event != event ||
 		    record->size < shape.size)
 			break;
-		if (end - record > 2 * LOOK_AHEAD && record[LOOK_AHEAD].size >= shape.size) {
-			const u8 *soon = record[LOOK_AHEAD].data + shape.address;
+		if (count - at > LOOK_AHEAD)
+			__builtin_prefetch(record[LOOK_AHEAD].data);
 
-			__builtin_prefetch(
-				&sums[home_of(load_u64(soon), load_u64(soon + sizeof(u64))) &
-				      mask]);
-			__builtin_prefetch(record[2 * LOOK_AHEAD].data + shape.address);
-		}
-
-		const u8 *fields = record->data + shape.address;
-		u64 address = load_u64(fields), ids = load_u64(fields + sizeof address);
-		u64 kind = (u64)event << 16 | record_misc(record);
-		struct recent_setting *recent =
-			&repeats->recent[hash_pair(ids, kind) % RECENT_SETTINGS];
-		if (unlikely(recent->ids != ids || recent->kind != kind ||
-			     recent->version != repeats->version)) {
-			*recent = (struct recent_setting){ids, kind, repeats->version};
-			TRY_ALLOC(recall(repeats, record, fields + sizeof address, recent));
-		}
-
-		size_t at = home_of(address, ids);
-		struct sum *sum;
-		while ((sum = &sums[at++ & mask])->samples &&
-		       unlikely(sum->address != address || sum->setting != recent->number))
-			;
-		if (unlikely(!sum->samples)) {
-			if (!can_be_summed(repeats, recent->number, address))
-				break;
-			*sum = (struct sum){.address = address, .setting = recent->number};
-			repeats->count++;
-		} else if (unlikely(sum->samples == UINT32_MAX)) {
+		const u8 *address = record->data + shape.address;
+		struct sum *sum = find_sum(repeats, load_u64(address),
+					   find_setting(repeats, record, address + sizeof(u64)));
+		if (unlikely(!sum || sum->samples == UINT32_MAX))
 			break;
-		}
 		sum->samples++;
 		sum->period +=
 			shape.period ? load_u64(record->data + shape.period) : shape.usual_period;
 	}
-	*absorbed = (size_t)(record - records);
-	return NULL;
+	return at;
 }
 
 /* Neighbouring addresses are quicker to name, and each then goes to one worker only. */
 static struct error *order_by_address(struct repeats *repeats)
 {
-	TRY_ALLOC(vec_reserve(&repeats->order, 2 * repeats->count));
-	struct keyed *order = repeats->order.items;
-	for (const struct sum *sum = repeats->sums; repeats->order.count < repeats->count; sum++)
-		if (sum->samples)
-			order[repeats->order.count++] =
-				(struct keyed){sum->address, .pointer = sum};
-	sort_keyed(order, order + repeats->count, repeats->count);
+	size_t count = repeats->sums.count;
+
+	TRY_ALLOC(vec_reserve(&repeats->unreleased, 2 * count));
+	struct keyed *order = repeats->unreleased.items;
+	vec_for_each (sum, &repeats->sums)
+		order[repeats->unreleased.count++] = (struct keyed){sum->address, .pointer = sum};
+	sort_keyed(order, order + count, count);
 	return NULL;
 }
 
 struct error *repeats_release(struct repeats *repeats, struct feed *feed)
 {
-	if (repeats->count > repeats->order.count)
+	if (repeats->sums.count && !repeats->unreleased.items)
 		TRY(order_by_address(repeats));
-	while (repeats->count && feed->items.count < RELEASED_AT_ONCE) {
-		const struct sum *sum = repeats->order.items[--repeats->count].pointer;
+	while (repeats->unreleased.count && feed->items.count < RELEASED_AT_ONCE) {
+		const struct sum *sum =
+			repeats->unreleased.items[--repeats->unreleased.count].pointer;
 		const struct setting *setting = setting_at(repeats, sum->setting);
 		struct made_sample made = {.sample = {.ip = sum->address,
 						      .period = sum->period,
@@ -232,6 +217,6 @@ struct error *repeats_release(struct repeats *repeats, struct feed *feed)
 		TRY_ALLOC(item);
 		item->repeats = sum->samples - 1;
 	}
-	feed->last = !repeats->count;
+	feed->last = !repeats->unreleased.count;
 	return NULL;
 }

@@ -10,15 +10,14 @@
 
 struct repeats;
 
-/* `callers` says that the samples which have a stack must be left alone. */
-MUST_USE struct error *repeats_create(const struct analysis *analysis, bool callers,
+/* `callers` leaves alone the samples that have a stack. Without `by_thread`, namesakes are one. */
+MUST_USE struct error *repeats_create(const struct analysis *analysis, bool callers, bool by_thread,
 				      struct repeats **repeats);
 void repeats_destroy(struct repeats *repeats);
 DEFINE_DESTROY(repeats)
 
-/* Takes in the samples that the records start with, up to one that must go the usual way. */
-MUST_USE struct error *repeats_absorb(struct repeats *repeats, const struct record *records,
-				      size_t count, size_t *absorbed);
+/* Takes in the first records, up to one that must go the usual way, and returns their number. */
+size_t repeats_absorb(struct repeats *repeats, const struct record *records, size_t count);
 /* Call it after any record that may have changed the machine. */
 void repeats_forget_threads(struct repeats *repeats);
 /* Once the input has ended, turns some sums into items. The feed is the last when none is left. */

@@ -8,6 +8,7 @@
 #define SPINS 20000
 #define SPINS_PER_TRY 50
 #define MOST_POSTPONED (16 * MIB) /* for each worker */
+#define LONGEST_TURN 64		  /* in batches */
 #define LOOK_AHEAD 8
 
 struct scan {
@@ -127,19 +128,15 @@ static struct error *stamp_batch(struct scan *scan, const struct batch *batch, s
 	note_times(analysis, batch);
 	TRY(machine_refresh(analysis->machine));
 	TRY_ALLOC(vec_reserve(&feed->items, batch->records.count));
-	for (size_t at = 0, count = batch->records.count, absorbed; at < count;
-	     at += absorbed ?: 1) {
-		absorbed = 0;
+	for (size_t at = 0, count = batch->records.count; at < count; at++) {
+		if (scan->repeats &&
+		    (at += repeats_absorb(scan->repeats, records + at, count - at)) == count)
+			break;
 		if (count - at > LOOK_AHEAD)
 			__builtin_prefetch(records[at + LOOK_AHEAD].data);
-		if (unlikely(record_type(&records[at]) != PERF_RECORD_SAMPLE)) {
-			TRY(take_other(scan, &records[at], feed));
-			continue;
-		}
-		if (scan->repeats)
-			TRY(repeats_absorb(scan->repeats, records + at, count - at, &absorbed));
-		if (!absorbed)
-			TRY(take_sample(scan, &records[at], feed));
+		TRY(likely(record_type(&records[at]) == PERF_RECORD_SAMPLE)
+			    ? take_sample(scan, &records[at], feed)
+			    : take_other(scan, &records[at], feed));
 	}
 	if (scan->repeats && feed->last)
 		TRY(repeats_release(scan->repeats, feed));
@@ -207,10 +204,11 @@ static struct error *take_batch(struct scan *scan, struct worker *worker, bool *
 	if (!*taken)
 		return NULL;
 	scan->ended = true; /* unless all goes well */
-	/* Summing may leave nothing to visit. Its table then stays in this core's cache. */
+	/* Summing may leave nothing to visit. Its table then stays a while in this core's cache. */
 	do
 		TRY(fill_feed(scan, worker));
-	while (scan->repeats && !worker->feed.items.count && !worker->feed.last);
+	while (scan->repeats && !worker->feed.items.count && !worker->feed.last &&
+	       scan->batches % LONGEST_TURN);
 	scan->ended = worker->feed.last;
 	return NULL;
 }
@@ -359,6 +357,16 @@ static struct error *scan_init(struct scan *scan, struct analysis *analysis,
 	return symbolizer_create(&naming, &analysis->symbolizer);
 }
 
+static bool can_sum(const struct scan *scan)
+{
+	bool some_stackless = !scan->visitor->callers;
+
+	vec_for_each (event, &scan->analysis->recording->events)
+		some_stackless |= !event_has_stacks(*event);
+	return scan->visitor->summed && some_stackless && !scan->wants_all &&
+	       !scan->analysis->filter.narrows;
+}
+
 static struct error *scan_all(struct analysis *analysis, const struct visitor *visitor)
 {
 	unsigned jobs = visitor->in_order ? 1 : analysis->options.jobs;
@@ -367,8 +375,8 @@ static struct error *scan_all(struct analysis *analysis, const struct visitor *v
 	TRY(scan_init(&scan, analysis, visitor));
 	if (jobs > 1)
 		reader_expect_help(analysis->reader);
-	if (visitor->summed && !scan.wants_all && !analysis->filter.narrows)
-		TRY(repeats_create(analysis, visitor->callers, &scan.repeats));
+	if (can_sum(&scan))
+		TRY(repeats_create(analysis, visitor->callers, visitor->by_thread, &scan.repeats));
 	struct error *error = pool_for(jobs, jobs, work, &scan);
 	repeats_destroy_pointee(&scan.repeats);
 	note_progress(analysis->options.notes, NULL, 0, 0);

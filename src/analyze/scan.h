@@ -44,7 +44,8 @@ struct visitor {
 	bool in_order;	/* use one worker, which sees everything in time order */
 	bool any_order; /* the samples may come in any order, and no text is written */
 	bool summed; /* moreover their times, CPUs and data do not matter, so repeats come as one */
-	bool quiet;  /* leave the warnings about the profile's quality to the caller */
+	bool by_thread; /* with `summed`: threads of one name stay apart */
+	bool quiet;	/* leave the warnings about the profile's quality to the caller */
 };
 
 /* Can be done once for each analysis. */

@@ -14,6 +14,13 @@ static inline int entry_compare_stacks(const struct entry *a, const struct entry
 	return order ?: COMPARE(a->depth, b->depth);
 }
 
+/* Quicker than a comparison: sorted neighbours differ in their depth or near their leaves. */
+static inline bool entry_same_stack(const struct entry *a, const struct entry *b)
+{
+	return a->depth == b->depth && a->stack[a->depth - 1] == b->stack[a->depth - 1] &&
+	       entry_compare_stacks(a, b) == 0;
+}
+
 static inline void entry_add(struct entry *entry, const struct entry *more)
 {
 	entry->samples += more->samples;

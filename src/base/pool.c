@@ -29,6 +29,30 @@ unsigned pool_jobs(unsigned wanted)
 	return MIN(MAX(wanted, 1), MOST_JOBS);
 }
 
+/*
+ * In a virtual machine the scheduler takes a sleeping core for a busy one, and leaves a new thread
+ * to queue behind its creator for milliseconds. So it is born elsewhere, and then set free.
+ */
+static int create_elsewhere(pthread_t *thread, pthread_attr_t *attributes, void *(*body)(void *),
+			    void *argument)
+{
+	cpu_set_t allowed, others;
+	int here = sched_getcpu();
+
+	if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
+	    CPU_COUNT(&allowed) < 2)
+		return pthread_create(thread, attributes, body, argument);
+	others = allowed;
+	CPU_CLR(here, &others);
+	pthread_attr_setaffinity_np(attributes, sizeof others, &others);
+	if (pthread_create(thread, attributes, body, argument) == 0) {
+		pthread_setaffinity_np(*thread, sizeof allowed, &allowed);
+		return 0;
+	}
+	pthread_attr_setaffinity_np(attributes, 0, &others); /* a sandbox may forbid the request */
+	return pthread_create(thread, attributes, body, argument);
+}
+
 struct error *thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
 {
 	pthread_attr_t attributes;
@@ -41,7 +65,7 @@ struct error *thread_start(pthread_t *thread, void *(*body)(void *), void *argum
 	pthread_sigmask(SIG_BLOCK, &all, &before);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	int failure = pthread_create(thread, &attributes, body, argument);
+	int failure = create_elsewhere(thread, &attributes, body, argument);
 	pthread_attr_destroy(&attributes);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return failure ? error_errno(failure, "cannot start a thread") : NULL;

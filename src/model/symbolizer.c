@@ -7,9 +7,7 @@
 #include "object/demangle.h"
 
 #define MOST_INLINED 256
-#define FEWEST_SITES ((size_t)1 << 12)
-#define SPARSE_SITES ((size_t)1 << 16)
-#define MOST_SITES ((size_t)1 << 19) /* past this the cache starts over, to bound its memory */
+#define MOST_SITES ((size_t)1 << 18) /* past this the cache starts over, to bound its memory */
 
 /* A function, under the name that the binary gives it, so that it is demangled only once. */
 struct known_function {
@@ -308,41 +306,19 @@ const struct place *symbolizer_place(struct symbolizer *symbolizer, u32 number)
 
 void site_cache_deinit(struct site_cache *cache)
 {
-	free(cache->slots);
-	*cache = (struct site_cache){0};
+	table_deinit(&cache->index);
+	vec_deinit(&cache->sites);
 }
 
-static const struct site *keep_site(struct site_cache *cache, const struct site *site)
+static bool keep_site(struct site_cache *cache, const struct site *site)
 {
-	size_t at = site_hash(site->space, site->address);
-
-	while (cache->slots[at & cache->mask].place)
-		at++;
-	cache->count++;
-	return memcpy(&cache->slots[at & cache->mask], site, sizeof *site);
-}
-
-/* A collision costs a mispredicted branch, so the cache stays sparse while that is cheap. */
-static bool is_crowded(const struct site_cache *cache)
-{
-	return cache->count >= cache->mask / (cache->mask < SPARSE_SITES ? 4 : 2);
-}
-
-static bool make_room(struct site_cache *cache)
-{
-	size_t old_size = cache->slots ? cache->mask + 1 : 0;
-	size_t size = MIN(MAX(2 * old_size, FEWEST_SITES), MOST_SITES);
-	AUTO_FREE struct site *slots = calloc(size, sizeof *slots);
-
-	if (!slots)
-		return false;
-	SWAP(slots, cache->slots);
-	cache->mask = size - 1;
-	cache->count = 0;
-	for (size_t i = 0; size > old_size && i < old_size; i++)
-		if (slots[i].place)
-			keep_site(cache, &slots[i]);
-	return true;
+	if (cache->sites.count == MOST_SITES) {
+		table_clear(&cache->index);
+		cache->sites.count = 0;
+	}
+	return vec_push(&cache->sites, *site) &&
+	       table_add(&cache->index, site_hash(site->space, site->address),
+			 cache->sites.count - 1);
 }
 
 /* Many processes map one binary. This saves each but the first a turn at the shared lock. */
@@ -364,8 +340,11 @@ static const struct place *recall_place(struct site_cache *cache, const struct s
 const struct site *site_resolve(struct site_cache *cache, const struct space *space, u64 address,
 				bool kernel, u64 time)
 {
-	const struct place *place = recall_place(cache, space, address, kernel, time);
+	table_for_each_match (probe, &cache->index, site_hash(space, address))
+		if (site_is(&cache->sites.items[probe.position], space, address, kernel))
+			return &cache->sites.items[probe.position];
 
+	const struct place *place = recall_place(cache, space, address, kernel, time);
 	if (!place)
 		return NULL;
 	cache->passing = (struct site){
@@ -377,9 +356,5 @@ const struct site *site_resolve(struct site_cache *cache, const struct space *sp
 		.nameless = place->nameless != NAMED,
 		.kernel = kernel,
 	};
-	if (place->varies)
-		return &cache->passing;
-	if (is_crowded(cache) && !make_room(cache))
-		return NULL;
-	return keep_site(cache, &cache->passing);
+	return place->varies || keep_site(cache, &cache->passing) ? &cache->passing : NULL;
 }

@@ -1,7 +1,7 @@
 /* Names each distinct address once. Any number of threads may ask, each through its own cache. */
 #pragma once
 
-#include "base/hash.h"
+#include "base/table.h"
 #include "model/frame.h"
 #include "model/space.h"
 
@@ -35,8 +35,8 @@ const struct place *symbolizer_place(struct symbolizer *symbolizer, u32 number);
 struct site {
 	const struct space *space;
 	u64 address;
-	const struct place *place; /* NULL in a free slot */
-	u32 frame;		   /* the number of the innermost */
+	const struct place *place;
+	u32 frame; /* the number of the innermost */
 	u16 frame_count;
 	bool nameless, kernel;
 };
@@ -46,8 +46,8 @@ struct site {
 /* One thread's cache. Set `symbolizer` and leave the rest zero. */
 struct site_cache {
 	struct symbolizer *symbolizer;
-	struct site *slots;
-	size_t mask, count;
+	struct table index;
+	VEC(struct site) sites;
 	struct site passing;			   /* an answer that holds only for a time */
 	const struct place *recent[RECENT_PLACES]; /* by module and offset */
 };
@@ -57,30 +57,33 @@ void site_cache_deinit(struct site_cache *cache);
 const struct site *site_resolve(struct site_cache *cache, const struct space *space, u64 address,
 				bool kernel, u64 time);
 
-static inline size_t site_hash(const struct space *space, u64 address)
+static inline u64 site_hash(const struct space *space, u64 address)
 {
-	return (address + ((uintptr_t)space << 17)) * 0x9e3779b97f4a7c15 >> 36;
+	return (address + ((uintptr_t)space << 17)) * 0x9e3779b97f4a7c15 >> 32;
 }
 
-static inline void site_prefetch(const struct site_cache *cache, const struct space *space,
-				 u64 address)
+static inline bool site_is(const struct site *site, const struct space *space, u64 address,
+			   bool kernel)
 {
-	if (likely(cache->slots))
-		__builtin_prefetch(&cache->slots[site_hash(space, address) & cache->mask]);
+	return site->address == address && site->space == space && site->kernel == kernel;
+}
+
+/* The site if it is where it most likely is, or else NULL. */
+static inline const struct site *site_guess(const struct site_cache *cache,
+					    const struct space *space, u64 address, bool kernel)
+{
+	u32 guess = table_guess(&cache->index, site_hash(space, address));
+
+	return likely(guess != UINT32_MAX &&
+		      site_is(&cache->sites.items[guess], space, address, kernel))
+		       ? &cache->sites.items[guess]
+		       : NULL;
 }
 
 /* What lay at a run-time address. Valid until the next call, and NULL without memory. */
 static inline const struct site *site_find(struct site_cache *cache, const struct space *space,
 					   u64 address, bool kernel, u64 time)
 {
-	for (size_t at = site_hash(space, address); likely(cache->slots); at++) {
-		const struct site *site = &cache->slots[at & cache->mask];
-
-		if (unlikely(!site->place))
-			break;
-		if (likely(site->address == address && site->space == space &&
-			   site->kernel == kernel))
-			return site;
-	}
-	return site_resolve(cache, space, address, kernel, time);
+	return site_guess(cache, space, address, kernel)
+		       ?: site_resolve(cache, space, address, kernel, time);
 }

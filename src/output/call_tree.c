@@ -16,6 +16,7 @@ struct error *profile_stacks(const struct profile *profile, weighted_stacks *sta
 {
 	size_t kept = 0;
 
+	TRY_ALLOC(vec_reserve(stacks, profile->entries.count));
 	vec_for_each (entry, &profile->entries) {
 		u64 weight = profile_weight(profile, entry);
 		struct weighted_stack stack = {entry, weight, entry->event ? 0 : weight};
@@ -26,7 +27,7 @@ struct error *profile_stacks(const struct profile *profile, weighted_stacks *sta
 	if (stacks->count && stacks->items->entry->event != vec_last(stacks).entry->event)
 		vec_sort(stacks, compare_stacks);
 	vec_for_each (stack, stacks) {
-		if (kept && compare_stacks(stack, &stacks->items[kept - 1]) == 0) {
+		if (kept && entry_same_stack(stack->entry, stacks->items[kept - 1].entry)) {
 			stacks->items[kept - 1].weight += stack->weight;
 			stacks->items[kept - 1].before += stack->before;
 		} else {
