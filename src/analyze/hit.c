@@ -198,6 +198,22 @@ static struct error *resolve_chain(struct resolver *resolver, struct hit *hit)
 	return NULL;
 }
 
+void resolver_warm_up(struct resolver *resolver, const struct item *item)
+{
+	struct sample sample;
+	u64 at = 0;
+
+	resolver->sites.symbolizer = resolver->analysis->symbolizer;
+	if (!item_sample(item, resolver->analysis->recording->events.items[item->record.event],
+			 &sample))
+		return;
+	while (at < sample.callchain.count && word_at(sample.callchain, at++) != PERF_CONTEXT_USER)
+		;
+	for (u64 first = at;
+	     at < sample.callchain.count && is_address(word_at(sample.callchain, at)); at++)
+		site_at(resolver, item, word_at(sample.callchain, at) - (at > first), false);
+}
+
 static struct error *resolve_label(struct resolver *resolver, struct hit *hit, const char *label)
 {
 	if (resolver->label != label || !resolver->label_place)

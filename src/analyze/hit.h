@@ -52,5 +52,8 @@ void resolver_forget_spaces(struct resolver *resolver);
 MUST_USE struct error *resolver_resolve(struct resolver *resolver, const struct item *item,
 					struct hit *hit);
 
+/* Names the program's part of a sample's callchain ahead of time, and counts nothing. */
+void resolver_warm_up(struct resolver *resolver, const struct item *item);
+
 /* Any other address that a sample holds, in the program or the kernel. NULL without memory. */
 const struct place *resolver_place(struct resolver *resolver, const struct item *item, u64 address);

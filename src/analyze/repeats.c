@@ -5,7 +5,7 @@
 #define MOST_SUMS ((size_t)1 << 18)
 #define RELEASED_AT_ONCE 1024
 #define RECENT_SETTINGS 32
-#define LOOK_AHEAD 24
+#define LOOK_AHEAD 48
 
 /* Offsets in one event's samples. */
 struct shape {

@@ -285,6 +285,9 @@ static struct error *refill(struct scan *scan, struct worker *worker, bool *take
 
 static struct error *finish(struct scan *scan, struct worker *worker)
 {
+	vec_for_each (item, &worker->postponed.items)
+		if (scan->visitor->callers && machine_awaits_kernel_names(scan->analysis->machine))
+			resolver_warm_up(&worker->resolver, item);
 	TRY(visit_feed(scan->visitor, worker, &worker->postponed));
 	LOCK_SCOPE(&scan->reading);
 	TRY_ALLOC(ledger_take(&scan->analysis->ledger, &worker->resolver.ledger));

@@ -255,7 +255,8 @@ static const struct place *place_at(struct symbolizer *symbolizer, const struct 
 	finding.offset = offset;
 	finding.kernel = kernel;
 	finding.located = false;
-	{
+	/* A symbol alone is found faster than the lock changes hands. */
+	if (symbolizer->options.inlines || symbolizer->options.detail != DETAIL_FUNCTION) {
 		LOCK_SCOPE(&symbolizer->lock);
 		if ((place = find_place(symbolizer, &finding)))
 			return place;

@@ -19,6 +19,7 @@ struct binary {
 	struct elf_file *mini_debug;
 	struct go_table go;
 
+	struct plt_bounds stub_bounds;
 	struct once stubs_read;
 	struct symbol_table stubs;
 	struct arena stub_names;
@@ -38,6 +39,7 @@ struct error *binary_create(struct elf_file *file, const char *path, struct sear
 	}
 	binary->file = file;
 	elf_file_id(file);
+	binary->stub_bounds = plt_bounds_of(file);
 	binary->search = search;
 	binary->path = strdup(path);
 	TRY_ALLOC(binary->path);
@@ -190,7 +192,7 @@ static const struct symbol_table *stubs_of(struct binary *binary)
 
 bool binary_symbol_at(struct binary *binary, u64 address, struct symbol *symbol)
 {
-	if (plt_covers(binary->file, address))
+	if (plt_covers(binary->file, binary->stub_bounds, address))
 		return symbol_table_at(stubs_of(binary), address, symbol);
 	return symbol_table_at(symbols_of(binary), address, symbol) ||
 	       go_symbol_at(&binary->go, address, symbol);

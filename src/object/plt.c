@@ -25,8 +25,23 @@ static bool holds_stubs(const struct elf_section *section)
 	return starts_with(section->name, ".plt") || same_text(section->name, ".iplt");
 }
 
-bool plt_covers(const struct elf_file *file, u64 address)
+struct plt_bounds plt_bounds_of(const struct elf_file *file)
 {
+	struct plt_bounds bounds = {UINT64_MAX, 0};
+
+	vec_for_each (section, &file->sections) {
+		if (holds_stubs(section)) {
+			bounds.first = MIN(bounds.first, section->address);
+			bounds.last = MAX(bounds.last, section->address + section->size - 1);
+		}
+	}
+	return bounds;
+}
+
+bool plt_covers(const struct elf_file *file, struct plt_bounds bounds, u64 address)
+{
+	if (address < bounds.first || address > bounds.last)
+		return false;
 	vec_for_each (section, &file->sections)
 		if (address - section->address < section->size && holds_stubs(section))
 			return true;

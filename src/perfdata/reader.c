@@ -17,9 +17,9 @@
 #include "perfdata/input.h"
 #include "perfdata/sorter.h"
 
-#define BATCH_BYTES (384 * KIB)
+#define BATCH_BYTES (128 * KIB)
 #define BATCH_MIN_RECORDS 16
-#define BATCH_MAX_RECORDS 4096
+#define BATCH_MAX_RECORDS 2048
 #define BATCH_MAX_PIECES 64
 
 /* How much may wait to be sorted before a survey is worth its cost, and before order gives way. */

@@ -5,6 +5,8 @@
 #define MAX_WAYS (1u << WAY_BITS)
 #define MAX_KEY_TIME ((UINT64_MAX >> WAY_BITS) - 1)
 
+#define PREFETCHED 32 /* records ahead, which another core may have listed */
+
 /* What is left of a span. */
 struct run {
 	u64 time; /* of `at`, while it is in the heap */
@@ -122,6 +124,8 @@ static struct record *merge_two(struct run runs[2], u64 limit, struct room out)
 			    *b_end = runs[1].end;
 
 	while (out.at < out.end) {
+		__builtin_prefetch(a + PREFETCHED);
+		__builtin_prefetch(b + PREFETCHED);
 		if (b->time < a->time) {
 			if (b->time > limit)
 				break;
@@ -169,7 +173,7 @@ static struct record *merge_many(struct run *runs, size_t ways, u64 earliest, u6
 		size_t way = key % MAX_WAYS;
 
 		*out.at++ = *runs[way].at++;
-		__builtin_prefetch(runs[way].at + 8);
+		__builtin_prefetch(runs[way].at + PREFETCHED);
 		key = key_of(runs, way, earliest, limit);
 		for (size_t node = leaves + way; node > 1; node /= 2) {
 			tree[node] = key;

@@ -1,24 +1,17 @@
 /* Makes unwinders, and fills the caches that are off the hottest path. */
 #include "unwind/cache.h"
 
-#include <sys/mman.h>
-
-/* Fresh pages are zeros, which no key matches, and cost nothing until a short run touches them. */
 struct error *unwinder_create(unwind_locate *locate, struct unwinder **unwinder)
 {
-	struct unwinder *made = mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE,
-				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	TRY_ALLOC(made != MAP_FAILED);
-	made->locate = locate;
-	*unwinder = made;
+	/* No key matches zeros. */
+	TRY_ALLOC(*unwinder = calloc_aligned(1, sizeof **unwinder, _Alignof(struct unwinder)));
+	(*unwinder)->locate = locate;
 	return NULL;
 }
 
 void unwinder_destroy(struct unwinder *unwinder)
 {
-	if (unwinder)
-		munmap(unwinder, sizeof *unwinder);
+	free(unwinder);
 }
 
 const struct unwind_region *cache_region(struct unwinder *unwinder, const void *space, u64 address)

@@ -37,7 +37,7 @@ struct cached_space {
 };
 
 struct unwinder {
-	struct cached_rule rules[1 << RULE_CACHE_BITS];
+	_Alignas(64) struct cached_rule rules[1 << RULE_CACHE_BITS][2]; /* the newer one first */
 	struct cached_row rows[1 << ROW_CACHE_BITS];
 	struct cached_space spaces[1 << SPACE_CACHE_BITS];
 	unwind_locate *locate;
@@ -58,10 +58,18 @@ static inline bool same_key(struct rule_key a, struct rule_key b)
 	return a.owner == b.owner && a.place == b.place;
 }
 
-/* The one slot that may hold the key's rule. */
+/* The two slots that may hold the key's rule. */
+static inline struct cached_rule *cache_rule_pair(struct unwinder *unwinder, struct rule_key key)
+{
+	return unwinder->rules[cache_slot(key.owner + key.place, RULE_CACHE_BITS)];
+}
+
+/* The one of them to look in. */
 static inline struct cached_rule *cache_rule_slot(struct unwinder *unwinder, struct rule_key key)
 {
-	return &unwinder->rules[cache_slot(key.owner + key.place, RULE_CACHE_BITS)];
+	struct cached_rule *pair = cache_rule_pair(unwinder, key);
+
+	return pair + (pair->key.place != key.place);
 }
 
 static inline bool region_holds(const struct unwind_region *region, u64 address)

@@ -53,6 +53,8 @@ static const struct rule *find_rule(struct trail *trail, const struct unwind_reg
 	struct cached_rule *cached = cache_rule_slot(trail->unwinder, key);
 
 	if (!same_key(cached->key, key)) {
+		cached = cache_rule_pair(trail->unwinder, key);
+		cached[1] = cached[0];
 		cached->key = key;
 		cached->rule = region->table
 				       ? rule_for_binary(region->table, place, &row)
