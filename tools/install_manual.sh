@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Run by `meson install`: writes the manual pages and shell completion from perch's own tables.
 set -euo pipefail
-perch=$1
+perch=$(readlink -f "$1")
 
 # Meson gives folders that are either absolute or below the prefix.
 destination() {

@@ -98,19 +98,32 @@ static void describe_frame(struct buffer *out, const struct frame *frame, enum k
 	}
 }
 
-/* The task that a process goes by: its main thread, where that has samples. */
-static const struct task *leader_of(const struct profile *profile, const struct task *member)
+/* The thread under the last of its names, or `otherwise` if it has no samples. */
+static const struct task *latest_of(const struct ranking *ranking, i32 tid,
+				    const struct task *otherwise)
 {
-	vec_for_each (task, &profile->tasks)
-		if (task->pid == member->pid && task->tid == member->pid)
-			return task;
-	return member;
+	const struct map_entry *entry = u64_map_find(&ranking->latest_tasks, (u32)tid);
+
+	return entry ? entry->pointer : otherwise;
+}
+
+static struct error *find_latest_tasks(struct ranking *ranking)
+{
+	vec_for_each (task, &ranking->profile->tasks) {
+		struct map_entry *entry = u64_map_put(&ranking->latest_tasks, (u32)task->tid);
+
+		TRY_ALLOC(entry);
+		if (!entry->pointer || ((const struct task *)entry->pointer)->number < task->number)
+			entry->pointer = task;
+	}
+	return NULL;
 }
 
 void rank_describe(struct buffer *out, const struct rank *rank, enum key key)
 {
 	const struct profile *profile = rank->ranking->profile;
 	const struct task *task = &profile->tasks.items[rank->entry->task];
+	i32 id = key == KEY_TGID ? task->pid : task->tid;
 
 	switch (key) {
 	case KEY_COMM:
@@ -119,8 +132,8 @@ void rank_describe(struct buffer *out, const struct rank *rank, enum key key)
 	case KEY_PID:
 	case KEY_TID:
 	case KEY_TGID:
-		buffer_printf(out, "%7d:", key == KEY_TGID ? task->pid : task->tid);
-		escape_terminal(out, (key == KEY_TGID ? leader_of(profile, task) : task)->comm);
+		buffer_printf(out, "%7d:", id);
+		escape_terminal(out, latest_of(rank->ranking, id, task)->comm);
 		break;
 	case KEY_CPU:
 		buffer_printf(out, "%.3d", rank->entry->cpu);
@@ -394,6 +407,7 @@ struct error *ranking_build(const struct profile *profile, const struct ranking_
 	ranking->totals =
 		arena_calloc(&ranking->arena, ranking->measure_count, sizeof *ranking->totals);
 	TRY_ALLOC(ranking->totals);
+	TRY(find_latest_tasks(ranking));
 	TRY(classify_frames(&builder));
 	TRY(count_entries(&builder));
 	TRY(deal_occurrences(&builder));
@@ -408,6 +422,7 @@ struct error *ranking_build(const struct profile *profile, const struct ranking_
 void ranking_deinit(struct ranking *ranking)
 {
 	vec_deinit(&ranking->ranks);
+	u64_map_deinit(&ranking->latest_tasks);
 	arena_deinit(&ranking->arena);
 }
 

@@ -60,8 +60,9 @@ struct ranking {
 	struct ranking_options options;
 	VEC(struct rank) ranks;
 	size_t measure_count;
-	struct measure *totals; /* over all entries; likewise one for each event */
-	u32 *frame_classes;	/* equal for frames that agree in every key */
+	struct measure *totals;	     /* over all entries; likewise one for each event */
+	u32 *frame_classes;	     /* equal for frames that agree in every key */
+	struct u64_map latest_tasks; /* by tid */
 	struct arena arena;
 };
 

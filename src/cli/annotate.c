@@ -24,7 +24,7 @@ static struct error *show(const struct settings *settings, const struct annotati
 		annotation_add_all(&out, annotation);
 		return buffer_flush(&out, STDOUT_FILENO);
 	}
-	TRY(screen_open());
+	TRY(screen_open(NULL));
 	annotate_view_run(annotation);
 	screen_close();
 	return NULL;

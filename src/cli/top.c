@@ -56,13 +56,11 @@ static struct error *browse(const struct settings *settings, const struct report
 			    struct live *live)
 {
 	struct browser_options options = {
-
 		.by_total = settings->children,
 		.title = "perch top",
 		.live = live,
 		.refresh_ns = settings->refresh_ns,
 		.decay = decay_of(settings),
-
 	};
 
 	if (settings->sort)

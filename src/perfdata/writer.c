@@ -149,9 +149,9 @@ struct error *writer_end_round(struct writer *writer)
 	if (is_folder_form(writer->options.form))
 		return NULL;
 	LOCK_SCOPE(&writer->lock);
-	if (!writer->round_has_records)
+	if (!writer->rounds_owed)
 		return NULL;
-	writer->round_has_records = false;
+	writer->rounds_owed--;
 	return writer_put(writer, &round, sizeof round);
 }
 

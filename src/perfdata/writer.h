@@ -57,7 +57,7 @@ MUST_USE struct error *writer_flush(struct writer *writer);
 /*
  * Lets readers sort in little memory. It promises that no record flushed after the next call is
  * older than any flushed before this one. That holds if every ring is drained and every lane
- * flushed between two calls. Does nothing if nothing was flushed since, or in a directory.
+ * flushed between two calls. Does nothing after two rounds without records, or in a directory.
  */
 MUST_USE struct error *writer_end_round(struct writer *writer);
 

@@ -30,7 +30,7 @@ static struct error *flush_buffer(struct lane *lane, struct buffer *gathered, bo
 	if (to_part)
 		return sink_append(&lane->part, out.data, out.size);
 	LOCK_SCOPE(&writer->lock);
-	writer->round_has_records = true;
+	writer->rounds_owed = 2;
 	return writer_put(writer, out.data, out.size);
 }
 

@@ -38,8 +38,8 @@ struct writer {
 	struct recording stated; /* features, some of them borrowed, and build-ids */
 	struct file_header header;
 	size_t events_written;
-	bool round_has_records;
-	VEC(u64) carriers;	     /* the offsets of those that hold attachments */
+	unsigned rounds_owed; /* a reader holds records back until the second mark after them */
+	VEC(u64) carriers;    /* the offsets of those that hold attachments */
 	VEC(struct extent) aux_data; /* the AUXTRACE records, without their payloads */
 	struct buffer scratch;
 };

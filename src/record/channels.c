@@ -11,7 +11,7 @@
 #include "kernel/cpus.h"
 
 /* A ring should hold this much time. If it cannot hold the second figure, copies shrink. */
-#define AMPLE_MS 125
+#define AMPLE_MS 60
 #define LEAST_MS 24
 
 #define SMALL_RING (512 * KIB)

@@ -73,7 +73,7 @@ void annotate_view_run(const struct annotation *annotation)
 	struct scroll scroll = {0};
 	size_t hot = SIZE_MAX;
 
-	for (int key = '\t';; key = screen_wait(-1)) {
+	for (int key = '\t';; key = screen_wait()) {
 		if (key == PRESS_ESCAPE || key == PRESS_LEFT || key == 'q' || key == PRESS_GONE)
 			return;
 		struct area area = draw_frame(annotation);

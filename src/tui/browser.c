@@ -10,7 +10,6 @@
 #include "tui/table_view.h"
 
 #define FIRST_LOOK (400 * NS_PER_MS) /* at a live profile */
-#define LONGEST_WAIT_MS 200
 
 static const char help[] =
 	"Moving\n"
@@ -318,20 +317,17 @@ static struct error *keep_up(struct browser *browser)
 
 static struct error *browse(struct browser *browser)
 {
-	const struct browser_options *options = browser->options;
-
 	set_grouping(browser);
 	TRY(reload(browser));
-	while (!options->live || !live_has_ended(options->live)) {
+	for (;;) {
 		struct area area = draw(browser);
-		int key = screen_wait(options->live ? LONGEST_WAIT_MS : -1);
+		int key = screen_wait();
 
 		if (key == 'q' || key == PRESS_GONE)
-			break;
+			return NULL;
 		TRY(key == PRESS_NONE ? NULL : handle(browser, key, area));
 		TRY(keep_up(browser));
 	}
-	return NULL;
 }
 
 struct error *browser_run(const struct browser_options *options)
@@ -345,7 +341,7 @@ struct error *browser_run(const struct browser_options *options)
 		.next_look = monotonic_ns() + MIN(FIRST_LOOK, options->refresh_ns),
 	};
 
-	TRY(screen_open());
+	TRY(screen_open(options->live));
 	struct error *error = browse(&browser);
 	screen_close();
 	return error;

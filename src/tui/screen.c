@@ -12,6 +12,7 @@
 #include "base/escape.h"
 #include "output/code_kind.h"
 
+#define LONGEST_WAIT_MS 100 /* while a live source may end */
 #define STYLES (STYLE_BOX + 2 * CODE_KINDS)
 
 static const int fatal_signals[] = {SIGHUP,  SIGINT, SIGQUIT, SIGILL,
@@ -21,6 +22,7 @@ static struct {
 	SCREEN *screen;
 	FILE *keyboard; /* the terminal itself, since a recording may be on standard input */
 	attr_t styles[STYLES];
+	const struct live *live;
 } terminal;
 
 bool screen_is_usable(void)
@@ -87,8 +89,9 @@ static void define_styles(void)
 				     A_NORMAL);
 }
 
-struct error *screen_open(void)
+struct error *screen_open(const struct live *live)
 {
+	terminal.live = live;
 	setlocale(LC_CTYPE, "");
 	terminal.keyboard = fopen("/dev/tty", "re");
 	if (!terminal.keyboard)
@@ -199,14 +202,14 @@ static bool is_gone(void)
 {
 	struct pollfd keyboard = {.fd = fileno(terminal.keyboard)};
 
-	return poll(&keyboard, 1, 0) > 0;
+	return poll(&keyboard, 1, 0) > 0 || (terminal.live && live_has_ended(terminal.live));
 }
 
-int screen_wait(int milliseconds)
+int screen_wait(void)
 {
 	wint_t code;
 
-	timeout(milliseconds);
+	timeout(terminal.live ? LONGEST_WAIT_MS : -1);
 	switch (get_wch(&code)) {
 	case KEY_CODE_YES:
 		return translate(code);

@@ -1,7 +1,7 @@
 /* The terminal as a grid of cells. This is the one place that knows ncurses. */
 #pragma once
 
-#include "base/error.h"
+#include "analyze/live.h"
 
 enum style {
 	STYLE_PLAIN,
@@ -32,14 +32,15 @@ enum {
 	PRESS_PAGE_DOWN,
 	PRESS_HOME,
 	PRESS_END,
-	PRESS_GONE, /* the terminal is no more */
+	PRESS_GONE, /* the terminal is no more, or the live source has ended */
 };
 
 /* Whether standard output is a terminal that can be drawn on, with a keyboard. */
 bool screen_is_usable(void);
 
-/* Until screen_close(), a fatal signal too leaves the terminal as it was found. */
-MUST_USE struct error *screen_open(void);
+/* Until screen_close(), a fatal signal too leaves the terminal as it was found. `live` may be NULL.
+ */
+MUST_USE struct error *screen_open(const struct live *live);
 void screen_close(void);
 
 int screen_rows(void);
@@ -50,5 +51,5 @@ void screen_clear(void);
 void screen_put(int row, int column, int width, int skipped, enum style style, const char *text);
 void screen_line(int row, enum style style, const char *text);
 
-/* Shows what was drawn and waits for a key, at most `milliseconds` unless that is negative. */
-int screen_wait(int milliseconds);
+/* Shows what was drawn and waits for a key. With a live source it soon gives PRESS_NONE. */
+int screen_wait(void);

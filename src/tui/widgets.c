@@ -84,7 +84,7 @@ bool widget_ask(const char *prompt, char *text, size_t size)
 		buffer_printf(&line, "%s%s_", prompt, text);
 		screen_line(screen_rows() - 1, STYLE_PLAIN, buffer_text(&line));
 
-		int key = screen_wait(-1);
+		int key = screen_wait();
 		if (key == PRESS_ENTER || key == PRESS_ESCAPE || key == PRESS_GONE)
 			return key == PRESS_ENTER;
 		edit(text, size, key);
@@ -118,7 +118,7 @@ bool widget_choose(const char *title, const char *const *choices, size_t count, 
 				   scroll.sideways,
 				   i == scroll.selected ? STYLE_SELECTED : STYLE_PLAIN, choices[i]);
 
-		int key = screen_wait(-1);
+		int key = screen_wait();
 		if (key == PRESS_ENTER)
 			*choice = scroll.selected;
 		if (key == PRESS_ENTER || leaves(key))
@@ -158,7 +158,7 @@ void widget_read(const char *title, const char *text)
 			at += length + (at[length] == '\n' || at[length] == ' ');
 		}
 
-		int key = screen_wait(-1);
+		int key = screen_wait();
 		if (leaves(key) || key == PRESS_ENTER)
 			return;
 		scroll_key(&scroll, key, (size_t)MAX((int)rows - area.height + 1, 1), area);
