@@ -1,6 +1,6 @@
 """Reading perf's recordings, beside perf and beside a bare pass over the same file.
 
-perf records the inputs once, which takes about a minute, into $PERCH_INPUTS (default: build/inputs).
+perf records the inputs once, which takes about two minutes, into $PERCH_INPUTS (default: build/inputs).
 """
 import os
 import shutil
@@ -34,9 +34,9 @@ def tree_program() -> Path:
 
 def recipe(name: str) -> tuple[object, ...]:
     if name == "flat":
-        return ("-e", "cpu-clock:u", "-F", 50000, tree_program(), 20)
+        return ("-e", "cpu-clock:u", "-F", 20000, tree_program(), 51)
     if name == "tree":
-        return ("-e", "cpu-clock:u", "-F", 50000, "-g", tree_program(), 10)
+        return ("-e", "cpu-clock:u", "-F", 20000, "-g", tree_program(), 26)
     if name == "compiler":
         return ("-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf", tool("g++"), "-O2", "-std=c++17",
                 "-DDEPTH=25", "-c", PROGRAMS / "templates.cpp")

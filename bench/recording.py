@@ -40,10 +40,13 @@ def high_rate(bench: Bench, shapes: str) -> None:
     everywhere = " ".join([f"{shapes} big 3 &"] * len(os.sched_getaffinity(0)) + ["wait"])
     said = run(PERCH, "record", "-F", 10000, "-o", "fast.data", "--", "sh", "-c", everywhere,
                env=cold_environment()).stderr
-    lost = sum(map(int, re.findall(r"lost (\d+) samples", said)))
+    losses = re.findall(r"lost (\d+) samples(.*)", said)
+    skipped = sum(int(count) for count, cause in losses if "could not take" in cause)
+    lost = sum(int(count) for count, _ in losses) - skipped
     whole = re.search(r"[\d.]+% of the stacks are whole", said)
-    bench.figure("lost at 10 kHz with every core busy", lost, "samples",
+    bench.figure("lost by the recorder at 10 kHz with every core busy", lost, "samples",
                  f"{sample_count('fast.data')} kept; {whole[0] if whole else 'no stacks'}", at_most=0)
+    bench.figure("never taken by the kernel meanwhile", skipped, "samples")
 
 
 def first_sample_ms(pid: int, *recorder: object) -> float:

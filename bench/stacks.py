@@ -17,8 +17,9 @@ RUST = "".join(f"pub fn f{n}(v: Vec<u{8 << n % 4}>) -> String {{ let mut m = std
                f" for x in v {{ m.insert(x, [{n}; {n + 1}]); }} format!(\"{{:?}}\", m) }}\n" for n in range(8))
 NUMBERS = "seq 1 600000 > numbers"
 
-# These have code with neither unwind tables nor frame pointers, so the target is not theirs.
-BEYOND_REACH = ("busybox", "luajit")
+# The target is not theirs. Two have code with neither unwind tables nor frame pointers, and the
+# stacks of clang++ outgrow the largest copy that the kernel makes.
+BEYOND_REACH = ("busybox", "luajit", "clang++")
 
 # A name, the program that it needs, and a shell line.
 WORKLOADS = [

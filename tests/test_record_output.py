@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from recording import BURNING, samples_so_far, target, wait_for
-from support import (PERCH, build, calls, folded, needs_root, perch, perf, run, running, sample_count,
+from support import (PERCH, build, calls, folded, needs_root, perch, perf, perf_record, run, running, sample_count,
                      samples_in, share, shell)
 
 FORMS = [(), ("-z",), ("--threads",), ("--threads=package", "-z"), ("--multi",), ("--multi", "-z")]
@@ -142,6 +142,16 @@ def test_flight_recorder_writes_only_when_asked(tasks):
         wait_for(series)
         assert recorder.poll() is None
         assert share(folded(series()[0]), BURNING) >= 95
+
+
+def test_samples_that_the_kernel_skips_are_counted():
+    words = ("-e", "cpu-clock:u", "-F", "max", "-m", "128", "--call-graph", "fp", build("shapes.c"), "spin", 0.3)
+    theirs = perf("report", "--stats", "-i", perf_record(*words))
+    counts = [int(count) for count in re.findall(r"LOST_SAMPLES events: +(\d+)", theirs)]
+    if " LOST events" in theirs or max(counts, default=0) < 3000:
+        pytest.skip("this kernel takes nearly every sample that its rings have room for")
+    lost = sum(map(int, re.findall(r"lost (\d+) samples", run(PERCH, "record", *words).stderr)))
+    assert lost > 0 and f"({lost} of " in perch("report", "--quality")
 
 
 def test_every_sample_lost_in_a_ring_is_counted():

@@ -45,8 +45,11 @@ static void tell_of_losses(const u64 *items)
 			     items[ACCOUNT_LOST_IN_QUEUE],
 			     percent(items[ACCOUNT_LOST_IN_QUEUE], all));
 	if (items[ACCOUNT_LOST_ELSEWHERE])
-		note_warning(&console, "the hardware lost %" PRIu64 " samples: sample less often",
-			     items[ACCOUNT_LOST_ELSEWHERE]);
+		note_warning(&console,
+			     "lost %" PRIu64 " samples (%.1f%%) that the kernel or the hardware "
+			     "could not take: sample less often",
+			     items[ACCOUNT_LOST_ELSEWHERE],
+			     percent(items[ACCOUNT_LOST_ELSEWHERE], all));
 	if (items[ACCOUNT_LOST_MAPS])
 		note_warning(&console,
 			     "lost %" PRIu64 " task and map records, so names may be missing or "

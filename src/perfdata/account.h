@@ -17,7 +17,7 @@ enum account_item {
 	ACCOUNT_LOST_IN_RING,	  /* samples for which the kernel's ring had no room */
 	ACCOUNT_LOST_IN_QUEUE,	  /* samples that the recorder dropped to keep up */
 	ACCOUNT_LOST_MAPS,	  /* task and map records, for either reason */
-	ACCOUNT_LOST_ELSEWHERE,	  /* samples that the hardware lost */
+	ACCOUNT_LOST_ELSEWHERE,	  /* samples that the kernel or the hardware dropped */
 	ACCOUNT_THROTTLES,	  /* times that the kernel paused an event */
 	ACCOUNT_UNREAD_PROCESSES, /* running processes whose maps could not be read */
 	ACCOUNT_OVERWRITTEN,	  /* older samples that a flight recorder let go */

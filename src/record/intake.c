@@ -368,14 +368,17 @@ static u64 losses_told(const struct queue *queue)
 	return total;
 }
 
-static struct error *tell_of_loss(struct intake *intake, struct queue *queue, u64 count, u64 now)
+static struct error *tell_of_loss(struct intake *intake, struct queue *queue, u32 type, u64 count,
+				  u64 now)
 {
 	const struct source *first = intake->options.plan->sources.items[0];
 	struct sample_id id = {.cpu = queue->channel->cpu, .time = now, .id = first->id};
 	AUTO(buffer_deinit) struct buffer lost = {0};
 	size_t before = queue->taken.records.size;
 
-	encode_lost(&lost, intake->first, PERF_RECORD_LOST, count, &id);
+	if (!count)
+		return NULL;
+	encode_lost(&lost, intake->first, type, count, &id);
 	TRY(buffer_check(&lost));
 	TRY_ALLOC(enqueue(&queue->taken.records,
 			  &(struct record){.data = (const u8 *)lost.data, .size = (u32)lost.size},
@@ -390,15 +393,19 @@ static struct error *count_losses(struct intake *intake, struct queue *queue, u6
 	bool tracking = queue->channel->role == CHANNEL_TRACKING;
 	u64 dropped = queue->taken.dropped;
 	u64 told = losses_told(queue);
-	/* Some kernels count a few losses though the ring had room and no sample is missing. */
-	u64 all = last && queue->taken.ring_was_crowded ? channel_losses(queue->channel) : 0;
+	u64 all = last ? channel_losses(queue->channel) : 0;
 
 	queue->lost += told;
 
+	/* Some kernels also drop samples for which the ring has room, and only count those. */
 	u64 untold = all > queue->lost ? all - queue->lost : 0;
-	account->items[tracking ? ACCOUNT_LOST_MAPS : ACCOUNT_LOST_IN_RING] += told + untold;
+	u64 overflowed = queue->taken.ring_was_crowded ? untold : 0;
+	account->items[tracking ? ACCOUNT_LOST_MAPS : ACCOUNT_LOST_IN_RING] += told + overflowed;
 	account->items[tracking ? ACCOUNT_LOST_MAPS : ACCOUNT_LOST_IN_QUEUE] += dropped;
-	return dropped + untold ? tell_of_loss(intake, queue, dropped + untold, now) : NULL;
+	TRY(tell_of_loss(intake, queue, PERF_RECORD_LOST, dropped + overflowed, now));
+	return tracking ? NULL
+			: tell_of_loss(intake, queue, PERF_RECORD_LOST_SAMPLES, untold - overflowed,
+				       now);
 }
 
 struct error *intake_collect(struct intake *intake, u64 now, bool last, passing_list *records,

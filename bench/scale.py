@@ -1,0 +1,84 @@
+"""How time and memory grow: with ten times the samples, and with many threads, maps or much DWARF."""
+import os
+import struct
+from pathlib import Path
+
+from analysis import FOLD, recording
+from harness import PERCH, ROOT, Bench, build, cold_environment, limit_heap, run, seconds, tool
+
+SAMPLE, FINISHED_ROUND = 9, 68
+TIME_IN_SAMPLE = 24
+FORMS = {"file": (), "pipe": ("--form", "pipe"), "directory": ("--form", "threads"), "zstd file": ("-z",)}
+
+
+def repeat_samples(stream: str, times: int, path: str) -> None:
+    """Write the stream, and then its samples and rounds again and again, each time an hour later."""
+    data, at = Path(stream).read_bytes(), 16
+    again, stamps = bytearray(), []
+    while at < len(data):
+        kind, _, size = struct.unpack_from("IHH", data, at)
+        if kind == SAMPLE:
+            stamps.append((len(again) + TIME_IN_SAMPLE) // 8)
+        if kind in (SAMPLE, FINISHED_ROUND):
+            again += data[at:at + size]
+        at += size
+    words = memoryview(again).cast("Q")
+    with open(path, "wb") as file:
+        file.write(data)
+        for _ in range(times - 1):
+            for stamp in stamps:
+                words[stamp] += 3600 * 10**9
+            file.write(again)
+
+
+def cost(*argv: object) -> tuple[float, float]:
+    """Seconds, and the most megabytes that were resident."""
+    run(tool("time"), "-f", "%M", "-o", "peak", "sh", "-c", 'exec "$@" > /dev/null', "sh", *argv,
+        env=cold_environment(), preexec_fn=limit_heap)
+    return seconds(*argv, runs=3, preexec_fn=limit_heap), int(Path("peak").read_text()) / 1024
+
+
+def more_samples(bench: Bench) -> None:
+    run(PERCH, "inject", "--form", "pipe", "-i", recording("tree"), "-o", "1")
+    repeat_samples("1", 10, "10")
+    for form, options in FORMS.items():
+        costs = []
+        for times in ("1", "10"):
+            run(PERCH, "inject", *options, "-i", times, "-o", "input")
+            piped = ("sh", "-c", 'cat input | "$@" -', "sh", PERCH, *FOLD, "-i")
+            costs.append(cost(*piped) if form == "pipe" else cost(PERCH, *FOLD, "-i", "input"))
+            run("rm", "-r", "input")
+        (time, memory), (more_time, more_memory) = costs
+        bench.figure(f"ten times the samples, {form}: time", more_time / time, "x", at_most=11,
+                     detail=f"{1000 * time:.0f} ms to {1000 * more_time:.0f}")
+        bench.figure(f"ten times the samples, {form}: memory", more_memory / memory, "x", at_most=2,
+                     detail=f"{memory:.0f} MB to {more_memory:.0f}")
+
+
+def race(bench: Bench, name: str, inlines: str, *command: object) -> None:
+    run(tool("perf"), "record", "-q", "--no-bpf-event", "-N", "-e", "cpu-clock:u", "-F", 4999, "-g", "-o", "crowd.data",
+        *command)
+    time, memory = cost(PERCH, *FOLD, inlines, "-i", "crowd.data")
+    other = seconds("perf", "script", inlines, "-i", "crowd.data", runs=1)
+    bench.figure(name, other / time, "x perf", f"{1000 * time:.0f} ms against {other:.2f} s; {memory:.0f} MB resident")
+
+
+def large_binary() -> str:
+    """Each of its 200 units has 2.7 MB of types, and spends a moment in an inlined function."""
+    members = "".join(f"int member_{number};" for number in range(100))
+    Path("unit.c").write_text(
+        "".join(f"struct type_{number} {{ {members} }};\n" for number in range(2100))
+        + "static inline void spin(void) { for (volatile int i = 0; i < 5000000; i++); }\n"
+        + "__attribute__((constructor)) static void start(void) { spin(); }\n")
+    Path("main.c").write_text("int main(void) { return 0; }\n")
+    unit = build(Path("unit.c").resolve(), "-c", "-fno-eliminate-unused-debug-types", name="unit.o")
+    return build(Path("main.c").resolve(), *[unit] * 200, name="large")
+
+
+def measure(bench: Bench) -> None:
+    more_samples(bench)
+    crowd = build(ROOT / "bench" / "crowd.c")
+    race(bench, "10,000 threads", "--no-inline", crowd, "threads", 10_000)
+    race(bench, "100,000 maps", "--no-inline", crowd, "maps", 100_000)
+    large = large_binary()
+    race(bench, f"inline frames from {os.path.getsize(large) / 1e6:.0f} MB of DWARF", "--inline", large)

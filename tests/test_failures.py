@@ -1,0 +1,109 @@
+"""When an allocation, a write or a descriptor is refused, perch says so, and leaks nothing."""
+import os
+import random
+import re
+import resource
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from support import PERCH, build, perch, record, run
+
+pytestmark = pytest.mark.skipif("sanitized" in PERCH, reason="the sanitizer has an allocator of its own")
+TRIALS = int(os.environ.get("PERCH_TRIALS", 40))
+
+READERS = [
+    "report --stdio -i {unwound}",
+    "report --stdio --no-children -g none -i {unwound}",
+    "report --quality --json -i {copies}",
+    "script -F +srcline -i {copies}",
+    "export --format folded --view wall -i {unwound}",
+    "export --format pprof -i {unwound} -o result",
+    "export --format firefox -i {unwound} -o result",
+    "export --format perfetto -i {unwound} -o result",
+    "flame -i {unwound} -o result.html",
+    "flame -i {unwound} -o result.svg",
+    "diff {unwound} {copies}",
+    "annotate --stdio -i {unwound}",
+    "sched latency -i {unwound}",
+    "inject --unwind -b -z -i {copies} -o result",
+    "inject --form threads -i {unwound} -o result",
+    "archive -i {unwound} -o result",
+    "data convert --to-ctf result -i {unwound}",
+]
+MEASURERS = ["record -z -o result true", "stat -e task-clock,page-faults true"]
+
+
+@pytest.fixture(scope="module")
+def files(module_folder):
+    program = build("shapes.c")
+    made = {"saboteur": build("saboteur.c", "-shared", "-fPIC"),
+            "unwound": record(program, "threads", 0.1, options=("-z", "--off-cpu", "-e", "cpu-clock:u")),
+            "copies": record(program, "inlined", 0.05, options=("--no-unwind", "--all-user"), output="copies.data")}
+    return {name: os.path.abspath(path) for name, path in made.items()}
+
+
+@dataclass
+class Outcome:
+    status: int
+    said: str
+    product: bytes
+    allocations: int = 0
+    writes: int = 0
+    blocks: int = 0
+    descriptors: int = 0
+
+
+def product_of(result):
+    """What the command printed and wrote. A recording is judged by what it says."""
+    text = result.stdout.encode()
+    for path in Path().glob("result*"):
+        if result.args[1] in ("inject", "archive") and not result.returncode:
+            text += perch("script", "-i", path).encode()
+        elif path.is_file():
+            text += path.read_bytes()
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return text
+
+
+def attempt(line, files, sabotage="", **options):
+    words = line.format(**files).split() + (["--jobs", "1"] if line in READERS else [])
+    result = run(PERCH, *words, check=False, timeout=30, **options,
+                 env={**os.environ, "LD_PRELOAD": files["saboteur"], "SABOTAGE": sabotage})
+    assert result.returncode >= 0, f"{sabotage}: killed by signal {-result.returncode}: {result.stderr}"
+    counts = Path("sabotage").read_text().split() if Path("sabotage").exists() else ()
+    Path("sabotage").unlink(missing_ok=True)
+    return Outcome(result.returncode, result.stderr, product_of(result), *map(int, counts))
+
+
+def judge(line, outcome, usual, cause, case):
+    """A failure names its cause. A success gives the usual result, or a warning that it does not."""
+    if outcome.status:
+        assert re.search(cause, outcome.said, re.I), f"{case}: {outcome.said}"
+    elif line in READERS:
+        assert outcome.product == usual.product or outcome.said != usual.said, f"{case}: silently another result"
+    assert outcome.blocks <= usual.blocks and outcome.descriptors <= usual.descriptors, f"{case}: a leak"
+
+
+@pytest.mark.parametrize("line", READERS + MEASURERS)
+@pytest.mark.parametrize("kind, cause", [("allocation", "memory"), ("write", "Input/output error")])
+def test_one_call_fails(files, line, kind, cause):
+    usual = attempt(line, files)
+    assert usual.status == 0
+    count = usual.writes if kind == "write" else usual.allocations
+    statuses = set()
+    for doomed in random.Random(line).sample(range(1, count + 1), min(count, TRIALS)):
+        outcome = attempt(line, files, f"{kind} {doomed}")
+        judge(line, outcome, usual, cause, f"{kind} {doomed}")
+        statuses.add(outcome.status)
+    assert statuses - {0} or line in MEASURERS and kind == "write"
+
+
+@pytest.mark.parametrize("line", READERS + MEASURERS)
+def test_descriptors_run_out(files, line):
+    usual = attempt(line, files)
+    for limit in range(4, 24):
+        outcome = attempt(line, files, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
+        judge(line, outcome, usual, "open files|descriptors", f"{limit} descriptors")
