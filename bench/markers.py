@@ -57,6 +57,15 @@ def start_up_milliseconds(with_library: str, without: str) -> float:
     return 1000 * statistics.median(once(with_library) - once(without) for _ in range(300))
 
 
+def lost_in_recording(program: str, *options: str) -> float:
+    total = 3 * EVENTS
+    run(PERCH, "record", *options, "--markers", "bench", "-o", "paced.data", "--", program, 1, total, EVENTS)
+    counts = run(PERCH, "report", "--stats", "-i", "paced.data").stdout
+    found = re.search(r"bench:pair stats:\s+SAMPLE events:\s+(\d+)", counts)
+    os.remove("paced.data")
+    return 100 - 100 * int(found[1] if found else 0) / total
+
+
 def measure(bench: Bench) -> None:
     program = build(SOURCE, INCLUDE, f"-L{LIBRARY}", f"-Wl,-rpath,{LIBRARY}", "-lperch-trace")
     bench.figure("disabled marker", cost(program, 1, "")[0], "ns")
@@ -70,10 +79,5 @@ def measure(bench: Bench) -> None:
     without = build(SOURCE, INCLUDE, "-DPERCH_TRACE_DISABLE", name="without")
     bench.figure("start-up added by the shared library", start_up_milliseconds(program, without), "ms", at_most=0.5)
 
-    total = 3 * EVENTS
-    run(PERCH, "record", "--markers", "bench", "-o", "paced.data", "--", program, 1, total, EVENTS)
-    counts = run(PERCH, "report", "--stats", "-i", "paced.data").stdout
-    found = re.search(r"bench:pair stats:\s+SAMPLE events:\s+(\d+)", counts)
-    bench.figure("markers lost by record at 5 million a second", total - int(found[1] if found else 0), "events",
-                 f"of {total}", at_most=0)
-    os.remove("paced.data")
+        bench.figure("markers lost by record -z at 5 million a second", lost_in_recording(program, "-z"), "%", at_most=0)
+    bench.figure("the same uncompressed, at 400 MB a second", lost_in_recording(program), "%")

@@ -18,8 +18,8 @@ RUST = "".join(f"pub fn f{n}(v: Vec<u{8 << n % 4}>) -> String {{ let mut m = std
 NUMBERS = "seq 1 600000 > numbers"
 
 # The target is not theirs. Two have code with neither unwind tables nor frame pointers, and the
-# stacks of clang++ outgrow the largest copy that the kernel makes.
-BEYOND_REACH = ("busybox", "luajit", "clang++")
+# stacks of the two compilers outgrow the largest copy that the kernel makes.
+BEYOND_REACH = ("busybox", "luajit", "clang++", "rustc")
 
 # A name, the program that it needs, and a shell line.
 WORKLOADS = [

@@ -87,6 +87,7 @@ static struct error *describe(const struct analysis *analysis, struct profile *p
 
 	if (!recording_command(analysis->recording, &title))
 		buffer_add_text(&title, reader_name(analysis->reader));
+	TRY(buffer_check(&title));
 	TRY_ALLOC(profile->title = arena_strdup(&profile->arena, buffer_text(&title)));
 	profile->first_time = analysis->first_time;
 	profile->last_time = analysis->last_time;

@@ -8,6 +8,7 @@
 #include "analyze/filter.h"
 #include "analyze/ledger.h"
 #include "model/symbolizer.h"
+#include "perfdata/account.h"
 #include "perfdata/reader.h"
 
 /* Zeros give the defaults. */
@@ -46,6 +47,7 @@ struct analysis {
 	enum wait_treatment waits; /* may be set until the scan starts */
 
 	/* These are whole once the scan has ended. */
+	struct account account; /* the recorder's latest; zeros without one */
 	struct ledger ledger;
 	u64 first_time, last_time; /* of the records that have a time */
 };

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "perfdata/account.h"
 
 #define WARNING_PERCENT 1.0
 
@@ -141,17 +140,6 @@ static int compare_modules(const void *left, const void *right)
 	return COMPARE(b->count, a->count) ?: strcmp(a->path, b->path);
 }
 
-static void read_account(const struct recording *recording, struct account *account)
-{
-	struct account latest;
-
-	*account = (struct account){0};
-	vec_for_each (attachment, &recording->attachments)
-		if (attachment->kind == ATTACHMENT_ACCOUNT &&
-		    account_decode(attachment->data, &latest))
-			*account = latest;
-}
-
 static struct error *find_blind_spots(const struct account *account, struct quality *quality)
 {
 	static const struct {
@@ -194,9 +182,8 @@ static struct error *find_blind_spots(const struct account *account, struct qual
 struct error *quality_assess(const struct analysis *analysis, struct quality *quality)
 {
 	const struct ledger *ledger = &analysis->ledger;
-	struct account account;
+	const struct account *account = &analysis->account;
 
-	read_account(analysis->recording, &account);
 	for (size_t flaw = 0; flaw < FLAW_KINDS; flaw++)
 		quality->verdicts[flaw] =
 			(struct verdict){flaws[flaw].id, flaws[flaw].what, flaws[flaw].state};
@@ -205,7 +192,7 @@ struct error *quality_assess(const struct analysis *analysis, struct quality *qu
 
 		/* What the recorder shed is in LOST records too, so that perf counts it. */
 		if (shortfall.flaw == FLAW_LOST && shortfall.cause == LOSS_RING) {
-			u64 shed = MIN(shortfall.count, account.items[ACCOUNT_LOST_IN_QUEUE]);
+			u64 shed = MIN(shortfall.count, account->items[ACCOUNT_LOST_IN_QUEUE]);
 			TRY(add_shortfall(
 				quality, (struct shortfall){FLAW_LOST, LOSS_RECORDER, NULL, shed}));
 			shortfall.count -= shed;
@@ -221,7 +208,7 @@ struct error *quality_assess(const struct analysis *analysis, struct quality *qu
 	quality->verdicts[FLAW_UNNAMED].total = ledger->frames;
 	quality->verdicts[FLAW_LOST].total = ledger->samples + quality->verdicts[FLAW_LOST].count;
 	quality->throttles = ledger->throttles;
-	return find_blind_spots(&account, quality);
+	return find_blind_spots(account, quality);
 }
 
 static const char *summarise(const struct verdict *verdict, struct arena *arena)

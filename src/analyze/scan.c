@@ -19,6 +19,7 @@ struct scan {
 	pthread_mutex_t reading; /* for the serial pass and these fields */
 	struct repeats *repeats; /* may be NULL */
 	u64 batches;
+	size_t attachments; /* that have been looked at */
 	bool ended;
 	u64 unrepeated; /* losses that perf may tell of once more */
 
@@ -108,6 +109,20 @@ static void note_times(struct analysis *analysis, const struct batch *batch)
 	}
 }
 
+/* A stream brings newer ones as it goes, which a live view must not read from under the reader. */
+static void note_account(struct scan *scan)
+{
+	__auto_type attachments = &scan->analysis->recording->attachments;
+
+	for (struct account account; scan->attachments < attachments->count;) {
+		const struct attachment *attachment = &attachments->items[scan->attachments++];
+
+		if (attachment->kind == ATTACHMENT_ACCOUNT &&
+		    account_decode(attachment->data, &account))
+			scan->analysis->account = account;
+	}
+}
+
 static struct error *take_sample(struct scan *scan, const struct record *record, struct feed *feed)
 {
 	struct analysis *analysis = scan->analysis;
@@ -126,6 +141,7 @@ static struct error *stamp_batch(struct scan *scan, const struct batch *batch, s
 	const struct record *records = batch->records.items;
 
 	note_times(analysis, batch);
+	note_account(scan);
 	TRY(machine_refresh(analysis->machine));
 	TRY_ALLOC(vec_reserve(&feed->items, batch->records.count));
 	for (size_t at = 0, count = batch->records.count; at < count; at++) {
@@ -196,9 +212,6 @@ static struct error *fill_feed(struct scan *scan, struct worker *worker)
 /* The serial pass. `taken` is false once another worker has met the end. */
 static struct error *take_batch(struct scan *scan, struct worker *worker, bool *taken)
 {
-	AUTO(unlock_pointee)
-	__attribute__((unused)) pthread_mutex_t *held = await_serial_pass(scan, worker);
-
 	TRY_ALLOC(ledger_take(&scan->analysis->ledger, &worker->resolver.ledger));
 	*taken = !scan->ended && !scan->failed;
 	if (!*taken)
@@ -280,6 +293,10 @@ static struct error *refill(struct scan *scan, struct worker *worker, bool *take
 {
 	worker->feed.items.count = 0;
 	arena_deinit(&worker->feed.arena);
+	if (scan->visitor->in_order)
+		return take_batch(scan, worker, taken);
+	AUTO(unlock_pointee)
+	__attribute__((unused)) pthread_mutex_t *held = await_serial_pass(scan, worker);
 	return take_batch(scan, worker, taken);
 }
 

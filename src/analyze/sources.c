@@ -1,5 +1,7 @@
 #include "analyze/sources.h"
 
+#include <errno.h>
+
 #include "base/file.h"
 
 #define LARGEST_SOURCE (64 * MIB)
@@ -40,7 +42,7 @@ static bool read_lines(struct sources *sources, const char *path, struct source_
 	AUTO_DESTROY(error) struct error *missing = read_file(path, LARGEST_SOURCE, &text);
 
 	if (missing)
-		return true;
+		return error_number(missing) != ENOMEM;
 	char *rest = arena_strdup(&sources->arena, buffer_text(&text));
 	if (!rest)
 		return false;

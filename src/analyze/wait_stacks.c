@@ -3,9 +3,24 @@
 #include <fnmatch.h>
 
 /* Every wait ends in these, so they would be the one entry of a list of functions. */
-#define SCHEDULER_FUNCTIONS                                                                   \
-	"@(?(__)schedule?(_timeout*|_hrtimeout*|_preempt_disabled)|context_switch|*perf_*|__" \
-	"traceiter_*)"
+static bool is_scheduler(const char *function)
+{
+	static const char *const globs[] = {
+		"schedule",
+		"__schedule",
+		"schedule_timeout*",
+		"schedule_hrtimeout*",
+		"schedule_preempt_disabled",
+		"context_switch",
+		"*perf_*",
+		"__traceiter_*",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(globs); i++)
+		if (fnmatch(globs[i], function, 0) == 0)
+			return true;
+	return false;
+}
 
 /* What the shelf interns: this, then the callchain. */
 struct stack_head {
@@ -39,8 +54,7 @@ static struct error *add_skip(struct stack_shelf *shelf, const struct item *item
 				  item->record.time);
 
 		TRY_ALLOC(site);
-		if (fnmatch(SCHEDULER_FUNCTIONS, place_function(site->place)->name, FNM_EXTMATCH) !=
-		    0)
+		if (!is_scheduler(place_function(site->place)->name))
 			break;
 	}
 	TRY_ALLOC(vec_push(&shelf->skips, skip));

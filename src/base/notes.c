@@ -1,5 +1,6 @@
 #include "base/notes.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -40,6 +41,16 @@ void note_error(const struct notes *notes, struct error *error)
 	const char *hint = error_hint_text(error);
 	note_warning(notes, "%s%s%s", error_message(error), hint ? "; " : "", hint ? hint : "");
 	error_destroy(error);
+}
+
+void note_shortage(const struct notes *notes, struct error *error)
+{
+	int number = error ? error_number(error) : 0;
+
+	if (number == ENOMEM || number == EMFILE || number == ENFILE)
+		note_error(notes, error);
+	else
+		error_destroy(error);
 }
 
 void note_progress(const struct notes *notes, const char *task, u64 done, u64 total)

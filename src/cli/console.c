@@ -121,3 +121,9 @@ void console_error(struct error *error)
 		say("  hint: ", hint);
 	error_destroy(error);
 }
+
+void console_close(void)
+{
+	progress(NULL, NULL, 0, 0);
+	interner_deinit(&state.said);
+}

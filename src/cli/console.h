@@ -15,3 +15,6 @@ void console_release(void);
 
 /* Prints an error with its hint, and destroys it. */
 void console_error(struct error *error);
+
+/* For the end of the program. */
+void console_close(void);

@@ -118,7 +118,7 @@ int main(int argc, char **argv)
 		memcpy(words, argv, (size_t)argc * sizeof *words);
 		error = dispatch(words + 1, &call);
 	}
-	note_progress(&console, NULL, 0, 0);
+	console_close();
 	if (!error)
 		return call.status;
 	console_error(error);

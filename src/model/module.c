@@ -1,5 +1,7 @@
 #include "model/module.h"
 
+#include <errno.h>
+
 #include "model/modules.h"
 #include "model/walk.h"
 
@@ -48,7 +50,10 @@ struct unwind_table *module_unwind_table(struct module *module)
 	if (once_begin(&module->table_sought)) {
 		struct binary *binary = module_binary(module, NULL);
 
+		errno = 0;
 		module->table = binary ? walker_load_table(binary) : NULL;
+		if (binary && !module->table && errno == ENOMEM)
+			note_error(module->owner->options.notes, error_no_memory());
 		once_end(&module->table_sought);
 	}
 	return module->table;

@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/pool.h"
+#include "model/walk.h"
 #include "object/jit_file.h"
 #include "perfdata/features.h"
 
@@ -17,7 +18,6 @@ void modules_init(struct modules *modules, const struct machine_options *options
 	const char *host = recording_text(options->recording, FEATURE_HOSTNAME);
 	enum arch arch = options->recording->arch;
 	struct utsname here;
-
 	u64 first, last;
 
 	*modules = (struct modules){.options = *options,
@@ -35,6 +35,8 @@ void modules_deinit(struct modules *modules)
 {
 	kernel_names_deinit(&modules->kernel);
 	jit_names_deinit(&modules->jit);
+	vec_for_each (module, &modules->list)
+		walker_free_table((*module)->table);
 	vec_deinit(&modules->list);
 	table_deinit(&modules->by_path);
 	table_deinit(&modules->build_ids_by_path);

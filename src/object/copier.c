@@ -32,9 +32,13 @@ static void map_copy(const struct store *store, const struct copy *copy)
 	AUTO_CLOSE int fd = store_open(store, &copy->id, copy->role);
 	struct bytes image = copy->file->image;
 
-	if (copy->file->owns_image && fd >= 0 && lseek(fd, 0, SEEK_END) == (off_t)image.size)
-		(void)mmap((void *)image.data, image.size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd,
-			   0);
+	if (!copy->file->owns_image || fd < 0 || lseek(fd, 0, SEEK_END) != (off_t)image.size)
+		return;
+	/* Other threads are reading the image. They find the same bytes before and after. */
+	void *twin = mmap(NULL, image.size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (twin != MAP_FAILED && mremap(twin, image.size, image.size,
+					 MREMAP_MAYMOVE | MREMAP_FIXED, image.data) == MAP_FAILED)
+		munmap(twin, image.size);
 }
 
 static bool next_copy(struct copier *copier, struct copy *copy)

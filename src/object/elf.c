@@ -119,7 +119,9 @@ static struct error *read_headers(struct elf_file *file)
 	if (file->image.size < SELFMAG || memcmp(file->image.data, ELFMAG, SELFMAG) != 0)
 		return error_new("%s is not an ELF file", file->path);
 	pthread_once(&version_chosen, choose_libelf_version);
+	errno = 0;
 	AUTO(end_elf) Elf *elf = elf_memory((char *)file->image.data, file->image.size);
+	TRY_ALLOC(elf || errno != ENOMEM);
 	if (!elf || !gelf_getehdr(elf, &header))
 		return error_new("%s has a damaged ELF header", file->path);
 

@@ -57,6 +57,7 @@ struct error *finder_create(const struct finder_options *options, struct finder 
 	finder->search = (struct search){.symfs = options->symfs, .notes = options->notes};
 	finder->copier = (struct copier){&finder->search.store, options->notes};
 	TRY(store_init(&finder->search.store));
+	finder->search.store.notes = options->notes;
 	if (!options->capture)
 		debuginfod_init(&finder->search.debuginfod);
 	if (options->symfs && access(options->symfs, X_OK) != 0)
@@ -116,7 +117,7 @@ static bool consider(struct request *request, struct error *error, struct elf_fi
 	if (error) {
 		if (error_number(error) != ENOENT && request->problem == BINARY_MISSING)
 			request->problem = BINARY_UNREADABLE;
-		error_destroy(error);
+		note_shortage(request->finder->options.notes, error);
 	} else if (request->id.size && !build_id_equal(elf_file_id(file), &request->id)) {
 		request->problem = BINARY_CHANGED;
 		elf_file_destroy(file);

@@ -89,7 +89,7 @@ static void offer_descriptor(struct hunt *hunt, int fd, const char *path)
 
 	if (fd < 0)
 		return;
-	error_destroy(elf_file_map(fd, path, hunt->search->notes, &file));
+	note_shortage(hunt->search->notes, elf_file_map(fd, path, hunt->search->notes, &file));
 	close(fd);
 	offer(hunt, file);
 }
@@ -106,7 +106,7 @@ PRINTF_LIKE(2, 3) static void offer_path(struct hunt *hunt, const char *format, 
 	/* Most places hold nothing, which one call can tell. */
 	if (is_over(hunt) || length >= PATH_MAX || (hunt->root == OWN_ROOT && access(path, F_OK)))
 		return;
-	error_destroy(path_open(hunt->root, path, &fd, NULL));
+	note_shortage(hunt->search->notes, path_open(hunt->root, path, &fd, NULL));
 	offer_descriptor(hunt, fd, path);
 }
 
@@ -119,7 +119,8 @@ static void offer_images(struct hunt *hunt)
 		struct elf_file *file = NULL;
 		if (is_over(hunt) || !build_id_equal(&image->id, &hunt->wanted->id))
 			continue;
-		error_destroy(elf_file_over(image->bytes, IMAGE_PATH, search->notes, &file));
+		note_shortage(search->notes,
+			      elf_file_over(image->bytes, IMAGE_PATH, search->notes, &file));
 		offer(hunt, file);
 	}
 }
@@ -176,6 +177,7 @@ static const struct elf_file *finish(struct hunt *hunt)
 	if (!hunt->best || vec_push(&hunt->search->results, result))
 		return hunt->best;
 	elf_file_destroy(hunt->best);
+	note_error(hunt->search->notes, error_no_memory());
 	return NULL;
 }
 

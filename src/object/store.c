@@ -101,8 +101,14 @@ int store_open(const struct store *store, const struct build_id *id, enum store_
 	AUTO_CLOSE int entry = -1;
 
 	if (store->path)
-		error_destroy(open_entry(store, id, false, &entry));
-	return entry < 0 ? -1 : openat(entry, role_names[role], O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+		note_shortage(store->notes, open_entry(store, id, false, &entry));
+	if (entry < 0)
+		return -1;
+	int fd = openat(entry, role_names[role], O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	if (fd < 0 && errno != ENOENT)
+		note_shortage(store->notes,
+			      error_errno(errno, "cannot open a file in %s", store->path));
+	return fd;
 }
 
 /* What a killed writer leaves behind counts towards its entry's size, and goes with the entry. */

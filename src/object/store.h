@@ -11,6 +11,7 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/build_id.h"
+#include "base/notes.h"
 #include "base/vec.h"
 
 enum store_role {
@@ -22,7 +23,8 @@ enum store_role {
 
 struct store {
 	char *path;
-	u64 limit; /* in bytes */
+	u64 limit;		   /* in bytes */
+	const struct notes *notes; /* may be set after store_init() */
 };
 
 /* Only works out where it is and how large it may grow. Nothing is made before it is needed. */

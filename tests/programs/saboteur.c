@@ -20,6 +20,7 @@ void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *block, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
 void __libc_free(void *block);
+void __libc_freeres(void);
 
 struct kind {
 	atomic_long seen;
@@ -96,10 +97,12 @@ __attribute__((constructor)) static void arm(void)
 
 __attribute__((destructor)) static void tell(void)
 {
-	long made = allocations.seen, left = blocks;
+	long made = allocations.seen;
 	int descriptors = 0;
 
 	allocations.doomed = 0;
+	__libc_freeres(); /* what the C library keeps for good is no leak */
+	long left = blocks;
 	for (int fd = STDERR_FILENO + 1; fd < 256; fd++)
 		descriptors += fcntl(fd, F_GETFD) >= 0;
 	dprintf(open("sabotage", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600),

@@ -208,9 +208,13 @@ size_t debug_info_at(struct debug_info *info, u64 address, bool lines, struct so
 	ranges_for_each_at (range, units, address)
 		if (!first || range->start == first->start)
 			first = range;
-	struct unit_index *index = first && capacity ? index_of(&info->units[first->value]) : NULL;
-	if (!index)
+	if (!first || !capacity)
 		return 0;
+	struct unit_index *index = index_of(&info->units[first->value]);
+	if (!index) {
+		dwarf_file_complain(&info->file, error_no_memory());
+		return 0;
+	}
 	struct unit *unit = &info->file.units.items[first->value];
 	return describe(functions_of(info, unit, index), lines ? lines_of(unit, index) : &no_lines,
 			address, frames, capacity);
