@@ -11,7 +11,7 @@
 #define LIVE_MAPS 20000 /* under the kernel's usual limit */
 #define SPAN (1L << 16) /* of addresses for each map */
 
-extern const char __executable_start[]; /* NOLINT(bugprone-reserved-identifier) */
+extern const char __executable_start[];
 
 /* It refers to nothing else, so it runs wherever the program's file is mapped. */
 __attribute__((noinline)) static void *spin(void *turns)

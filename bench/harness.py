@@ -36,7 +36,8 @@ def tool(name: str) -> str:
 def cold_environment() -> dict[str, str]:
     """An environment in which the caches of perch and its peers are empty."""
     home = os.path.abspath(tempfile.mkdtemp(prefix="home-", dir="."))
-    return {"RUSTUP_HOME": os.path.expanduser("~/.rustup"), **os.environ, "HOME": home, "XDG_CACHE_HOME": f"{home}/.cache", "LC_ALL": "C", "DEBUGINFOD_URLS": ""}
+    return {"RUSTUP_HOME": os.path.expanduser("~/.rustup"), **os.environ, "HOME": home,
+            "XDG_CACHE_HOME": f"{home}/.cache", "LC_ALL": "C", "DEBUGINFOD_URLS": ""}
 
 
 def limit_heap() -> None:

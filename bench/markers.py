@@ -79,5 +79,5 @@ def measure(bench: Bench) -> None:
     without = build(SOURCE, INCLUDE, "-DPERCH_TRACE_DISABLE", name="without")
     bench.figure("start-up added by the shared library", start_up_milliseconds(program, without), "ms", at_most=0.5)
 
-        bench.figure("markers lost by record -z at 5 million a second", lost_in_recording(program, "-z"), "%", at_most=0)
+    bench.figure("markers lost by record -z at 5 million a second", lost_in_recording(program, "-z"), "%", at_most=0)
     bench.figure("the same uncompressed, at 400 MB a second", lost_in_recording(program), "%")

@@ -59,7 +59,8 @@ def test_bpf_program_is_named_by_its_record():
     recording = local_recording()
     for name, start in (("bpf_prog_1_count", 0xffffffffc0100000), ("bpf_prog_2_drop", 0xffffffffc0100100)):
         recording.add_with_trailer(17, recording.pack("QIHH", start, 0x100, 1, 0) + name.encode() + b"\0", 2, 7)
-    assert names_in(save(recording, [0xffffffffc01000ff, 0xffffffffc0100100])) == ["bpf_prog_1_count", "bpf_prog_2_drop"]
+    path = save(recording, [0xffffffffc01000ff, 0xffffffffc0100100])
+    assert names_in(path) == ["bpf_prog_1_count", "bpf_prog_2_drop"]
 
 
 def test_vmlinux_gives_lines_and_must_match():

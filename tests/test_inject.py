@@ -152,7 +152,8 @@ def test_backups_delete_nothing_but_recordings(small):
     perch("inject", "-i", small, "-o", "out", "--form", "threads")
     os.symlink("../precious/thesis", "out.old/data.9")
     assert "out.old is in the way" in again()
-    assert Path("precious/thesis").read_text() == "keep" and sample_count("out") == 100 and os.path.exists("out.old/data")
+    assert Path("precious/thesis").read_text() == "keep"
+    assert sample_count("out") == 100 and os.path.exists("out.old/data")
 
 
 def test_output_is_not_written_through_a_link(small):
@@ -188,7 +189,7 @@ def test_text_is_perfs(theirs, words):
 
 def test_dump_is_perfs(theirs):
     def lines(reader):
-        wanted = r"0x\w+@|\.  \w{4}:|\.\.\.\.\.| \.\.\. thread| \.{6} dso|.*PERF_RECORD_(SAMPLE|MMAP|COMM|FORK|EXIT|ID_)"
+        wanted = r"0x\w+@|\.  \w{4}:|\.{5}| \.\.\. thread| \.{6} dso|.*PERF_RECORD_(SAMPLE|MMAP|COMM|FORK|EXIT|ID_)"
         return [line for line in reader("report", "-D", "-i", theirs).splitlines() if re.match(wanted, line)]
 
     assert lines(perch) == lines(perf) != []

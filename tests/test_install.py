@@ -81,4 +81,5 @@ def test_profile_example_agrees_with_export(prefix):
 def test_exported_symbols_are_pinned(prefix):
     """A program that was linked against any of these must keep working: only ever add to the list."""
     listing = run("nm", "-D", "--defined-only", *prefix.rglob("libperch*.so")).stdout
-    assert sorted(re.findall(r" [TDBR] (\S+)", listing)) == (ROOT / "tests" / "exported_symbols.txt").read_text().split()
+    pinned = (ROOT / "tests" / "exported_symbols.txt").read_text().split()
+    assert sorted(re.findall(r" [TDBR] (\S+)", listing)) == pinned

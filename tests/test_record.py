@@ -15,7 +15,6 @@ from support import (PERCH, build, calls, complete, folded, needs_root, parse_fo
                      run, running, sample_count, samples_in, share, tool, unprivileged)
 
 
-
 @pytest.fixture(scope="module")
 def tasks(module_folder):
     os.chmod(module_folder, 0o755)

@@ -110,7 +110,8 @@ def test_signals_restore_the_terminal(threads, number):
 
 
 def test_top_follows_a_process_and_pauses():
-    with running(build("shapes.c"), "spin", 60) as target, terminal(f"exec $PERCH top -d 0.1 -p {target.pid}") as window:
+    program = build("shapes.c")
+    with running(program, "spin", 60) as target, terminal(f"exec $PERCH top -d 0.1 -p {target.pid}") as window:
         window.shows(r"\[live\].*\n.*\n.* hot")
         window.press("p").shows(r"\[paused\]")
         frozen = window.screen()

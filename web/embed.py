@@ -46,7 +46,7 @@ def main(folder: Path, output: Path) -> None:
     # The browser itself then refuses the network, and any script or style but these two.
     policy = f"default-src 'none'; img-src data:; script-src {allowance(script)}; style-src {allowance(style)}"
     parts = {"script": script, "style": style, "policy": policy}
-    before, after = (re.sub(r"\{\{(\w+)\}\}", lambda found: parts[found[1]], half)
+    before, after = (re.sub(r"\{\{(\w+)\}\}", lambda found: parts[str(found[1])], half)
                      for half in (folder / "page.html").read_text(encoding="utf-8").split("{{data}}"))
     output.write_text('#include "output/html/template.h"\n\n' + c_string("html_before_data", before)
                       + c_string("html_after_data", after), encoding="ascii")

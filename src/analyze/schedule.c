@@ -10,7 +10,8 @@
 #define SLEEPING_STATES 0xff
 #define DEAD_STATES 0x30
 
-const struct task interrupt_task = {.comm = "[interrupt]"};
+/* The waker of a thread that a timer or a device woke. */
+static const struct task interrupt_task = {.comm = "[interrupt]"};
 
 static struct schedule_event classify(const struct tracing *tracing, const struct event *event)
 {

@@ -67,9 +67,6 @@ struct schedule {
 	u64 changes, mended; /* how many spells ended, and how many of them without a record */
 };
 
-/* The waker of a thread that a timer or a device woke. */
-extern const struct task interrupt_task;
-
 /* `schedule` starts zeroed, and needs schedule_deinit() after a failure too. */
 MUST_USE struct error *schedule_init(struct schedule *schedule, struct analysis *analysis,
 				     struct schedule_listener *listener);

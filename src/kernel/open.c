@@ -22,7 +22,8 @@ int event_open_exactly(const struct perf_event_attr *attr, struct event_target t
 	return fd < 0 ? -errno : (int)fd;
 }
 
-bool paranoid_level(i64 *level)
+/* False on a kernel without perf events. */
+static bool paranoid_level(i64 *level)
 {
 	return read_number(SETTINGS "perf_event_paranoid", level);
 }

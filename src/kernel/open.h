@@ -40,6 +40,3 @@ bool event_needs_kernel(const struct perf_event_attr *attr);
 u64 descriptor_limit(void);
 /* Moves it as near to `wanted` as the hard limit allows, and gives the result. Not for libperch. */
 u64 descriptor_limit_set(u64 wanted);
-
-/* kernel.perf_event_paranoid. False on a kernel without perf events. */
-bool paranoid_level(i64 *level);

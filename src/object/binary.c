@@ -90,15 +90,6 @@ bool binary_address_of(const struct binary *binary, u64 offset, u64 *address)
 	return false;
 }
 
-bool binary_offset_of(const struct binary *binary, u64 address, u64 *offset)
-{
-	struct bytes bytes = elf_bytes_at(binary->file, address);
-
-	if (bytes.size)
-		*offset = (u64)(bytes.data - binary->file->image.data);
-	return bytes.size;
-}
-
 struct bytes binary_bytes_at(struct binary *binary, u64 address)
 {
 	return elf_bytes_at(binary->file, address);

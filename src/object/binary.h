@@ -50,8 +50,6 @@ u64 binary_entry_point(const struct binary *binary);
 
 /* The address of the byte at a file offset. False outside the loaded segments. */
 bool binary_address_of(const struct binary *binary, u64 offset, u64 *address);
-/* The reverse. */
-bool binary_offset_of(const struct binary *binary, u64 address, u64 *offset);
 /* The file's bytes from an address to the end of its segment. */
 struct bytes binary_bytes_at(struct binary *binary, u64 address);
 /* From the file, or else from its debug file. */

@@ -219,17 +219,3 @@ void encode_build_id(struct buffer *out, const struct build_id_entry *entry)
 	encode_string(out, entry->path);
 	encode_end(out, start);
 }
-
-void encode_id_index(struct buffer *out, const struct id_index_entry *entries, size_t count)
-{
-	const size_t most = (RECORD_MAX_SIZE - RECORD_HEADER_SIZE - sizeof(u64)) / sizeof *entries;
-
-	for (size_t done = 0; done < count; done += most) {
-		size_t start = encode_begin(out, RECORD_ID_INDEX, 0),
-		       some = MIN(count - done, most);
-
-		buffer_add_u64(out, some);
-		buffer_add(out, entries + done, some * sizeof *entries);
-		encode_end(out, start);
-	}
-}

@@ -32,11 +32,3 @@ void encode_lost(struct buffer *out, const struct event *event, u32 type, u64 co
  */
 void encode_sample(struct buffer *out, const struct event *event, const struct sample *sample);
 void encode_build_id(struct buffer *out, const struct build_id_entry *entry);
-
-/* Where one of an event's ids counts. */
-struct id_index_entry {
-	u64 id, ring;
-	i64 cpu, tid; /* or -1 */
-};
-
-void encode_id_index(struct buffer *out, const struct id_index_entry *entries, size_t count);
