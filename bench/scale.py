@@ -55,11 +55,15 @@ def more_samples(bench: Bench) -> None:
                      detail=f"{memory:.0f} MB to {more_memory:.0f}")
 
 
-def race(bench: Bench, name: str, inlines: str, *command: object) -> None:
+def record(*command: object) -> str:
     run(tool("perf"), "record", "-q", "--no-bpf-event", "-N", "-e", "cpu-clock:u", "-F", 4999, "-g", "-o", "crowd.data",
         *command)
-    time, memory = cost(PERCH, *FOLD, inlines, "-i", "crowd.data")
-    other = seconds("perf", "script", inlines, "-i", "crowd.data", runs=1)
+    return "crowd.data"
+
+
+def race(bench: Bench, name: str, path: str) -> None:
+    time, memory = cost(PERCH, *FOLD, "--no-inline", "-i", path)
+    other = seconds("perf", "script", "--no-inline", "-i", path, runs=3)
     bench.figure(name, other / time, "x perf", f"{1000 * time:.0f} ms against {other:.2f} s; {memory:.0f} MB resident")
 
 
@@ -78,7 +82,10 @@ def large_binary() -> str:
 def measure(bench: Bench) -> None:
     more_samples(bench)
     crowd = build(ROOT / "bench" / "crowd.c")
-    race(bench, "10,000 threads", "--no-inline", crowd, "threads", 10_000)
-    race(bench, "100,000 maps", "--no-inline", crowd, "maps", 100_000)
+    race(bench, "10,000 threads", record(crowd, "threads", 10_000))
+    race(bench, "100,000 maps", record(crowd, "maps", 100_000))
     large = large_binary()
-    race(bench, f"inline frames from {os.path.getsize(large) / 1e6:.0f} MB of DWARF", "--inline", large)
+    words = (PERCH, *FOLD, "-i", record(large))
+    if "start;spin " not in run(*words).stdout:
+        raise RuntimeError("the inlined function is missing")
+    bench.figure(f"inline frames from {os.path.getsize(large) / 1e6:.0f} MB of DWARF", 1000 * cost(*words)[0], "ms")
