@@ -29,7 +29,8 @@ static struct error *copy(const char *path, int compression)
 	do {
 		TRY(reader_next(reader, &batch));
 		vec_for_each (record, &batch.records) {
-			/* What the reader gives is whole, so the writer has no cause to refuse it.
+			/*
+			 * What the reader gives is whole, so the writer has no cause to refuse it.
 			 */
 			if (lane_write(writer_lane(writer, 0), record->data, record->size))
 				abort();

@@ -1,4 +1,5 @@
-/* Tracing data, or else one format's text, a NUL and a sample. Each format then prints the sample.
+/*
+ * Tracing data, or else one format's text, a NUL and a sample. Each format then prints the sample.
  */
 #include "perfdata/tracing_builder.h"
 #include "perfdata/tracing_layout.h"

@@ -17,7 +17,7 @@ open("deferred", "wb").write(forge.deferring().file())'
 "$perch" inject -i little-file --form threads -o folder
 for member in folder/data folder/data.0; do
 	cat "$member"
-	printf =PART=
+	printf '=PART='
 done >directory
 rm -r folder
 if command -v perf >/dev/null; then

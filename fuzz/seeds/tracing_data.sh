@@ -17,7 +17,7 @@ done <<'END'
 "%s %s", __print_hex(__get_dynamic_array(s), __get_dynamic_array_len(s)), __print_dynamic_array(s, 1)
 "%s %s", __print_flags(REC->n & ~3, "|", { 1 << 2, "A" }, { 8, "B" }), REC->n > 4 ? "big" : "small"
 "%s %u", __print_symbolic(REC->b, { (0x1 | 2) * 3 / 2, "X" }, { -1, ((void *)0) }), REC->a[2] % 7
-"%s %s", __print_array(REC->a, 4, sizeof(u32)), __print_hex_str(REC->c, REC->b)
+"%s %s", __print_array(REC->a, 4, 4), __print_hex_str(REC->c, REC->b)
 "%pS %pI4 %pI6c %pM %pU %pISpc %.*s", REC->p, REC->a, REC->a, REC->c, REC->a, REC->a, REC->n, __get_str(s)
 "%s %*pbl %d", __get_bitmask(s), REC->n, __get_cpumask(s), !REC->n == 'x'
 END

@@ -73,7 +73,8 @@ perch_profile_open(const char *path, const struct perch_profile_options *options
 PERCH_API PERCH_MUST_USE struct perch_error *perch_profile_next(struct perch_profile *profile,
 								const struct perch_sample **sample);
 
-/* A frame of the latest sample, from 0 for the innermost, or NULL. It lasts as long as the sample.
+/*
+ * A frame of the latest sample, from 0 for the innermost, or NULL. It lasts as long as the sample.
  */
 PERCH_API const struct perch_frame *perch_profile_frame(const struct perch_profile *profile,
 							size_t index);

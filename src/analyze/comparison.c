@@ -221,7 +221,8 @@ struct error *comparison_changes(const struct comparison *comparison, bool with_
 				 change_list *changes)
 {
 	const struct profile *merged = &comparison->merged;
-	/* For each function the entry that it was last counted in, so that recursion counts once.
+	/*
+	 * For each function the entry that it was last counted in, so that recursion counts once.
 	 */
 	AUTO_FREE const struct entry **counted = calloc(merged->frames.count + 1, sizeof *counted);
 	size_t kept = 0;

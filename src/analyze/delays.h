@@ -10,9 +10,9 @@ struct run {
 	i32 cpu;
 	u64 end, duration;
 	u64 wait;
-	u64 delay;  /* the last part of the wait, in which the thread was ready to run */
-	char state; /* how it left: 'R' preempted, 'S' blocked, 'X' by exit or the recording's end
-		     */
+	u64 delay; /* the last part of the wait, in which the thread was ready to run */
+	/* How it left: 'R' preempted, 'S' blocked, 'X' by exit or the recording's end. */
+	char state;
 };
 
 enum {
@@ -37,7 +37,8 @@ struct run_listener {
 	void *context;
 };
 
-/* Scans the recording, and lists the threads that ran and pass the filters. `listener` may be NULL.
+/*
+ * Scans the recording, and lists the threads that ran and pass the filters. `listener` may be NULL.
  */
 MUST_USE struct error *delays_measure(struct analysis *analysis,
 				      const struct run_listener *listener,

@@ -33,6 +33,7 @@ core_sources += files(
   'sources.c',
   'span_summary.c',
   'spans.c',
+  'stamper.c',
   'system_calls.c',
   'tally.c',
   'wait_stacks.c',

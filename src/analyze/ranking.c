@@ -443,7 +443,8 @@ struct error *rank_find_neighbours(const struct rank *rank, bool callers, occurr
 	const struct ranking *ranking = rank->ranking;
 	const struct profile *profile = ranking->profile;
 	u32 class = ranking->frame_classes[rank->frame - profile->frames.items];
-	/* A function is not its own neighbour, but a module's or a thread's functions are wanted.
+	/*
+	 * A function is not its own neighbour, but a module's or a thread's functions are wanted.
 	 */
 	u32 itself = ranking_has_key(ranking, KEY_SYMBOL);
 

@@ -79,7 +79,8 @@ u64 ranking_weight(const struct ranking *ranking, const struct entry *entry);
 bool ranking_has_key(const struct ranking *ranking, enum key key);
 int rank_compare_keys(const struct rank *a, const struct rank *b);
 
-/* Appends where the row's callers, or its callees, start in each stack of the profile's own view.
+/*
+ * Appends where the row's callers, or its callees, start in each stack of the profile's own view.
  */
 MUST_USE struct error *rank_find_neighbours(const struct rank *rank, bool callers,
 					    occurrence_list *found);

@@ -1,7 +1,7 @@
 #include "analyze/scan.h"
 
 #include "analyze/quality.h"
-#include "analyze/repeats.h"
+#include "analyze/stamper.h"
 #include "base/pool.h"
 
 /* A turn is shorter than a sleep and a wake-up, so a worker tries this often before it sleeps. */
@@ -9,19 +9,15 @@
 #define SPINS_PER_TRY 50
 #define MOST_POSTPONED (16 * MIB) /* for each worker */
 #define LONGEST_TURN 64		  /* in batches */
-#define LOOK_AHEAD 8
 
 struct scan {
 	struct analysis *analysis;
 	const struct visitor *visitor;
-	bool wants_all; /* someone looks at records that are no samples */
 
 	pthread_mutex_t reading; /* for the serial pass and these fields */
-	struct repeats *repeats; /* may be NULL */
+	struct stamper stamper;
 	u64 batches;
-	size_t attachments; /* that have been looked at */
 	bool ended;
-	u64 unrepeated; /* losses that perf may tell of once more */
 
 	pthread_mutex_t writing;
 	pthread_cond_t turn_changed;
@@ -38,128 +34,6 @@ struct worker {
 	struct resolver resolver;
 	struct visit visit;
 };
-
-static struct error *count_losses(struct scan *scan, const struct record *record)
-{
-	struct shortfall loss = {
-		FLAW_LOST, record_type(record) == PERF_RECORD_LOST ? LOSS_RING : LOSS_HARDWARE};
-
-	scan->analysis->ledger.throttles += record_type(record) == PERF_RECORD_THROTTLE;
-	if ((record_type(record) != PERF_RECORD_LOST &&
-	     record_type(record) != PERF_RECORD_LOST_SAMPLES) ||
-	    !decode_lost(record, &loss.count))
-		return NULL;
-	if (loss.cause == LOSS_RING) {
-		scan->unrepeated += loss.count;
-	} else if (!record->time) {
-		/* At its end, perf repeats in records without a time what the LOST ones have said.
-		 */
-		u64 repeated = MIN(loss.count, scan->unrepeated);
-		scan->unrepeated -= repeated;
-		loss.count -= repeated;
-	} else if (scan->analysis->recording->events.items[record->event]->attr.type ==
-		   PERF_TYPE_TRACEPOINT) {
-		loss.cause = LOSS_MARKERS;
-	}
-	TRY_ALLOC(ledger_add(&scan->analysis->ledger, loss));
-	return NULL;
-}
-
-static struct error *take_other(struct scan *scan, const struct record *record, struct feed *feed)
-{
-	struct analysis *analysis = scan->analysis;
-	struct item item = {.record = *record};
-	struct sample_id id;
-
-	TRY(count_losses(scan, record));
-	TRY(machine_apply(analysis->machine, record));
-	if (scan->repeats)
-		repeats_forget_threads(scan->repeats);
-	if (!scan->wants_all)
-		return NULL;
-	if (record_type(record) < RECORD_ATTR &&
-	    record->event < analysis->recording->events.count &&
-	    decode_sample_id(record, analysis->recording->events.items[record->event], &id) &&
-	    id.tid != -1)
-		TRY_ALLOC(machine_stamp(analysis->machine, id.pid, id.tid, &item.stamp));
-	feed->items.items[feed->items.count++] = item;
-	return NULL;
-}
-
-/* Reads no more of a sample than the serial pass needs. */
-static void sample_task(const struct record *record, const struct event *event, i32 *pid, i32 *tid)
-{
-	size_t offset = sample_offset_of(event, PERF_SAMPLE_TID);
-	bool present = offset && record->size >= offset + sizeof(u64);
-
-	*pid = present ? (i32)load_u32(record->data + offset) : -1;
-	*tid = present ? (i32)load_u32(record->data + offset + sizeof(u32)) : -1;
-}
-
-static void note_times(struct analysis *analysis, const struct batch *batch)
-{
-	for (size_t i = 0; i < batch->records.count && !analysis->first_time; i++)
-		analysis->first_time = batch->records.items[i].time;
-	for (size_t i = batch->records.count; i--;) {
-		if (batch->records.items[i].time) {
-			analysis->last_time =
-				MAX(analysis->last_time, batch->records.items[i].time);
-			break;
-		}
-	}
-}
-
-/* A stream brings newer ones as it goes, which a live view must not read from under the reader. */
-static void note_account(struct scan *scan)
-{
-	__auto_type attachments = &scan->analysis->recording->attachments;
-
-	for (struct account account; scan->attachments < attachments->count;) {
-		const struct attachment *attachment = &attachments->items[scan->attachments++];
-
-		if (attachment->kind == ATTACHMENT_ACCOUNT &&
-		    account_decode(attachment->data, &account))
-			scan->analysis->account = account;
-	}
-}
-
-static struct error *take_sample(struct scan *scan, const struct record *record, struct feed *feed)
-{
-	struct analysis *analysis = scan->analysis;
-	struct item *item = &feed->items.items[feed->items.count++];
-	i32 pid, tid;
-
-	*item = (struct item){.record = *record, .is_sample = true};
-	sample_task(record, analysis->recording->events.items[record->event], &pid, &tid);
-	TRY_ALLOC(machine_stamp(analysis->machine, pid, tid, &item->stamp));
-	return NULL;
-}
-
-static struct error *stamp_batch(struct scan *scan, const struct batch *batch, struct feed *feed)
-{
-	struct analysis *analysis = scan->analysis;
-	const struct record *records = batch->records.items;
-
-	note_times(analysis, batch);
-	note_account(scan);
-	TRY(machine_refresh(analysis->machine));
-	TRY_ALLOC(vec_reserve(&feed->items, batch->records.count));
-	for (size_t at = 0, count = batch->records.count; at < count; at++) {
-		if (scan->repeats &&
-		    (at += repeats_absorb(scan->repeats, records + at, count - at)) == count)
-			break;
-		if (count - at > LOOK_AHEAD)
-			__builtin_prefetch(records[at + LOOK_AHEAD].data);
-		TRY(likely(record_type(&records[at]) == PERF_RECORD_SAMPLE)
-			    ? take_sample(scan, &records[at], feed)
-			    : take_other(scan, &records[at], feed));
-	}
-	if (scan->repeats && feed->last)
-		TRY(repeats_release(scan->repeats, feed));
-	vec_for_each (stage, &analysis->stages)
-		TRY((*stage)->run(*stage, feed));
-	return NULL;
-}
 
 /* While another worker has the serial pass, this one reads ahead for it. */
 static pthread_mutex_t *await_serial_pass(struct scan *scan, struct worker *worker)
@@ -201,7 +75,7 @@ static struct error *fill_feed(struct scan *scan, struct worker *worker)
 	worker->collections = machine_collections(analysis->machine);
 	worker->batch_number = scan->batches++;
 	worker->feed.last = !worker->batch.records.count;
-	TRY(stamp_batch(scan, &worker->batch, &worker->feed));
+	TRY(stamper_stamp(&scan->stamper, &worker->batch, &worker->feed));
 
 	reader_progress(analysis->reader, &done, &total);
 	if (total)
@@ -220,7 +94,7 @@ static struct error *take_batch(struct scan *scan, struct worker *worker, bool *
 	/* Summing may leave nothing to visit. Its table then stays a while in this core's cache. */
 	do
 		TRY(fill_feed(scan, worker));
-	while (scan->repeats && !worker->feed.items.count && !worker->feed.last &&
+	while (scan->stamper.repeats && !worker->feed.items.count && !worker->feed.last &&
 	       scan->batches % LONGEST_TURN);
 	scan->ended = worker->feed.last;
 	return NULL;
@@ -369,7 +243,7 @@ static struct error *scan_init(struct scan *scan, struct analysis *analysis,
 	*scan = (struct scan){
 		.analysis = analysis,
 		.visitor = visitor,
-		.wants_all = visitor->record || analysis->stages.count,
+		.stamper = {analysis, .wants_all = visitor->record || analysis->stages.count},
 		.reading = PTHREAD_MUTEX_INITIALIZER,
 		.writing = PTHREAD_MUTEX_INITIALIZER,
 		.turn_changed = PTHREAD_COND_INITIALIZER,
@@ -383,7 +257,7 @@ static bool can_sum(const struct scan *scan)
 
 	vec_for_each (event, &scan->analysis->recording->events)
 		some_stackless |= !event_has_stacks(*event);
-	return scan->visitor->summed && some_stackless && !scan->wants_all &&
+	return scan->visitor->summed && some_stackless && !scan->stamper.wants_all &&
 	       !scan->analysis->filter.narrows;
 }
 
@@ -396,9 +270,10 @@ static struct error *scan_all(struct analysis *analysis, const struct visitor *v
 	if (jobs > 1)
 		reader_expect_help(analysis->reader);
 	if (can_sum(&scan))
-		TRY(repeats_create(analysis, visitor->callers, visitor->by_thread, &scan.repeats));
+		TRY(repeats_create(analysis, visitor->callers, visitor->by_thread,
+				   &scan.stamper.repeats));
 	struct error *error = pool_for(jobs, jobs, work, &scan);
-	repeats_destroy_pointee(&scan.repeats);
+	repeats_destroy_pointee(&scan.stamper.repeats);
 	note_progress(analysis->options.notes, NULL, 0, 0);
 	TRY(error);
 	return visitor->quiet ? NULL : quality_warn(analysis);

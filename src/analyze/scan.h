@@ -23,7 +23,8 @@ struct visit {
 };
 
 struct visitor {
-	/* Either may be NULL. Without `sample` nothing is named, which suits a scan for its stages.
+	/*
+	 * Either may be NULL. Without `sample` nothing is named, which suits a scan for its stages.
 	 */
 	struct error *(*sample)(struct visit *visit, const struct hit *hit);
 	struct error *(*record)(struct visit *visit, const struct item *item); /* all the others */
@@ -43,7 +44,7 @@ struct visitor {
 	bool hidden;	/* also visit the samples that filters hide */
 	bool in_order;	/* use one worker, which sees everything in time order */
 	bool any_order; /* the samples may come in any order, and no text is written */
-	bool summed; /* moreover their times, CPUs and data do not matter, so repeats come as one */
+	bool summed;	/* nor do times, CPUs and data matter, so repeats may come as one */
 	bool by_thread; /* with `summed`: threads of one name stay apart */
 	bool quiet;	/* leave the warnings about the profile's quality to the caller */
 };

@@ -34,7 +34,8 @@ static struct schedule_event classify(const struct tracing *tracing, const struc
 					       .woken = tracepoint_field(tracepoint, "pid")};
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
 		return (struct schedule_event){ROLE_LEAVING};
-	/* Other tracepoints may watch the whole machine, or be markers with a clock of their own.
+	/*
+	 * Other tracepoints may watch the whole machine, or be markers with a clock of their own.
 	 */
 	return (struct schedule_event){attr->type == PERF_TYPE_TRACEPOINT ? ROLE_NONE
 									  : ROLE_RUNNING};

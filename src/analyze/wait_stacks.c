@@ -107,7 +107,8 @@ void stack_shelf_get(const struct stack_shelf *shelf, u32 stack, struct sample *
 	sample->callchain = (struct words){(const u8 *)kept->text + sizeof head,
 					   (kept->length - sizeof head) / sizeof(u64)};
 
-	/* The marker of the kernel's part goes too: the sample itself says where the chain starts.
+	/*
+	 * The marker of the kernel's part goes too: the sample itself says where the chain starts.
 	 */
 	u32 skip = shelf->skips.items[stack - 1];
 	if (skip) {

@@ -38,7 +38,8 @@ void *arena_alloc_slow(struct arena *arena, size_t size)
 		return NULL;
 	size = align_up(size, 8);
 
-	/* Blocks double the arena. A large piece gets its own, and the current block stays in use.
+	/*
+	 * Blocks double the arena. A large piece gets its own, and the current block stays in use.
 	 */
 	size_t usual = MIN(MAX(arena->size, SMALLEST_BLOCK), LARGEST_BLOCK);
 	bool alone = size > usual / 4;

@@ -73,7 +73,8 @@ i64 time_namespace_offset(i32 pid)
 	return seconds * NS_PER_SECOND + strtoull(nanoseconds, NULL, 10);
 }
 
-/* The link can be made to lead anywhere, so nothing is opened for writing until it proves sealed.
+/*
+ * The link can be made to lead anywhere, so nothing is opened for writing until it proves sealed.
  */
 static struct error *open_sealed(const char *path, int *fd)
 {

@@ -36,7 +36,8 @@ struct event_terms {
 };
 
 struct event_spec {
-	/* Only what to count, and the modifiers. How to count or sample it is the caller's to add.
+	/*
+	 * Only what to count, and the modifiers. How to count or sample it is the caller's to add.
 	 */
 	struct perf_event_attr attr;
 	const char *name; /* as typed, or its name= term; a glob gives each match its own */

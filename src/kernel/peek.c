@@ -45,7 +45,8 @@ static u64 take_last_number(char *line)
 
 bool peek_sleeper(i32 tid, void *stack, size_t capacity, struct sleeper *sleeper)
 {
-	/* "running", or the system call and its arguments, the stack pointer and the instruction.
+	/*
+	 * "running", or the system call and its arguments, the stack pointer and the instruction.
 	 */
 	char before[LINE_SIZE], after[LINE_SIZE], words[LINE_SIZE];
 

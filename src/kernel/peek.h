@@ -9,7 +9,8 @@ char peek_state(i32 tid);
 /* Copies up to the first page that cannot be read, and returns how much that was. */
 size_t peek_memory(i32 tid, u64 address, void *copy, size_t size);
 
-/* Where a sleeping thread entered the kernel. No other register is to be had without stopping it.
+/*
+ * Where a sleeping thread entered the kernel. No other register is to be had without stopping it.
  */
 struct sleeper {
 	u64 stack_pointer, instruction;

@@ -268,7 +268,8 @@ struct error *tracefs_describe(const struct recording *recording, struct tracing
 		TRY(identify(folder, *event, &known, &name));
 		TRY(add_format(folder, name, attr->config, builder));
 	}
-	/* Without these, the few fields that point to the kernel's own strings show as addresses.
+	/*
+	 * Without these, the few fields that point to the kernel's own strings show as addresses.
 	 */
 	if (folder >= 0 && !builder->kernel_strings.size)
 		error_destroy(read_file_in(folder, "printk_formats", &builder->kernel_strings));

@@ -11,8 +11,8 @@ struct workload_options {
 	char *const *argv; /* ends with NULL; the program is looked up in PATH */
 	/* "NAME=VALUE" settings on top of our own environment. Ends with NULL; may be NULL. */
 	const char *const *environment;
-	bool output_to_stderr; /* our standard output carries data that the program must not spoil
-				*/
+	/* Our standard output carries data that the program must not spoil. */
+	bool output_to_stderr;
 };
 
 /* The program starts with no signal blocked. It ends without running if it is never released. */

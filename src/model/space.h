@@ -33,7 +33,8 @@ static inline void space_freeze(struct space_editor *editor)
 	editor->epoch++;
 }
 
-/* Replaces whatever the mapping overlaps, with nothing if it has no module. False without memory.
+/*
+ * Replaces whatever the mapping overlaps, with nothing if it has no module. False without memory.
  */
 MUST_USE bool space_map(struct space_editor *editor, struct space **space,
 			const struct mapping *mapping);

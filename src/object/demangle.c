@@ -42,7 +42,8 @@ void demangle(struct buffer *out, const char *name)
 		const char *suffix = strchrnul(name, '@');
 		AUTO_FREE char *bare = strndup(name, (size_t)(suffix - name));
 
-		/* Rust goes first, because its older names are valid C++ ones that end in a hash.
+		/*
+		 * Rust goes first, because its older names are valid C++ ones that end in a hash.
 		 */
 		if (bare && (try_demangler(rust_demangle_callback, bare, out) ||
 			     try_demangler(cplus_demangle_v3_callback, bare, out)))

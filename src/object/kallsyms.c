@@ -146,7 +146,8 @@ struct error *kallsyms_read(const char *path, struct kallsyms **table)
 
 bool kallsyms_at(const struct kallsyms *table, u64 address, struct kernel_symbol *symbol)
 {
-	/* Of several names for one address this finds the last, which is the one that perf shows.
+	/*
+	 * Of several names for one address this finds the last, which is the one that perf shows.
 	 */
 	const struct range *range = ranges_find(&table->ranges, address);
 

@@ -3,7 +3,8 @@
 
 #include "base/cursor.h"
 
-/* Splits off the next line, without its end. False at the end, also for a line that is cut short.
+/*
+ * Splits off the next line, without its end. False at the end, also for a line that is cut short.
  */
 static inline bool cursor_line(struct cursor *text, struct cursor *line)
 {

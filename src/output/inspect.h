@@ -1,4 +1,5 @@
-/* Views of a recording's own structure, in perf's words: its header, its records and their counts.
+/*
+ * Views of a recording's own structure, in perf's words: its header, its records and their counts.
  */
 #pragma once
 
@@ -9,7 +10,8 @@
 /* `report --header`. With `full`, also the topology and caches, as with -I. */
 void inspect_header(struct buffer *out, const struct reader *reader, bool full);
 
-/* One record in brief, without a newline at its end: "PERF_RECORD_COMM: ls:7/7". Not for samples.
+/*
+ * One record in brief, without a newline at its end: "PERF_RECORD_COMM: ls:7/7". Not for samples.
  */
 void inspect_record(struct buffer *out, const struct record *record, const struct event *event);
 

@@ -20,7 +20,8 @@ struct text_span {
 	bool made;
 };
 
-/* One thread's texts for one choice of fields. Set the first two members and leave the rest zero.
+/*
+ * One thread's texts for one choice of fields. Set the first two members and leave the rest zero.
  */
 struct place_texts {
 	u32 fields;

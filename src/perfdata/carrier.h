@@ -48,7 +48,8 @@ struct unpacker {
 	u64 broken; /* parcels that were cut or damaged */
 };
 
-/* Sets `*whole` to the parcel that this carrier completes, or NULL. The recording owns its bytes.
+/*
+ * Sets `*whole` to the parcel that this carrier completes, or NULL. The recording owns its bytes.
  */
 MUST_USE struct error *unpacker_add(struct unpacker *unpacker, struct recording *recording,
 				    const struct record *carrier, const struct attachment **whole);

@@ -1,4 +1,5 @@
-/* Builds records. Each function appends whole ones to a buffer, as the given event lays them out.
+/*
+ * Builds records. Each function appends whole ones to a buffer, as the given event lays them out.
  */
 #pragma once
 
@@ -28,7 +29,8 @@ void encode_task(struct buffer *out, const struct event *event, u32 type,
 /* `type` is PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES. */
 void encode_lost(struct buffer *out, const struct event *event, u32 type, u64 count,
 		 const struct sample_id *id);
-/* Fields that the event asks for and `struct sample` lacks are zero. `raw` gets its padding here.
+/*
+ * Fields that the event asks for and `struct sample` lacks are zero. `raw` gets its padding here.
  */
 void encode_sample(struct buffer *out, const struct event *event, const struct sample *sample);
 void encode_build_id(struct buffer *out, const struct build_id_entry *entry);

@@ -29,7 +29,10 @@ static bool number(struct checker *checker, u64 least, u64 most)
 static bool name(struct checker *checker)
 {
 	const char *start = skip_spaces(checker->at);
-	size_t length = isdigit((u8)*start) || starts_with(start, "REC") ? 0 : name_length(start);
+	size_t length =
+		isdigit((u8)*start) || starts_with(start, "REC") || starts_with(start, "sizeof")
+			? 0
+			: name_length(start);
 
 	if (length)
 		checker->at = start + length;
@@ -88,7 +91,7 @@ static bool type_in_brackets(struct checker *checker)
 /* A constant that is certainly not zero. */
 static bool divisor(struct checker *checker, u64 most)
 {
-	return number(checker, 1, most) || (word(checker, "sizeof") && type_in_brackets(checker));
+	return number(checker, 1, most);
 }
 
 static bool dynamic_field(struct checker *checker, const char *function)
@@ -167,8 +170,9 @@ static bool operand(struct checker *checker)
 		       (checker->at += 3);
 	if (take_field(&checker->at, checker->tracepoint, "REC->", ""))
 		return !word(checker, "[") || (number(checker, 0, 255) && word(checker, "]"));
+	/* libtraceevent 1.7 reads freed memory at sizeof(int), and knows few other types. */
 	if (word(checker, "sizeof"))
-		return type_in_brackets(checker);
+		return false;
 	if (checker->at[name_length(checker->at)] == '(')
 		return call(checker);
 	return number(checker, 0, UINT64_MAX) || name(checker);

@@ -327,7 +327,8 @@ static struct error *list_steps(struct supply *supply, struct track *track, stru
 			continue;
 		TRY(piece_prepare(piece, supply->format, expander));
 
-		/* A piece of no stored bytes only looks at the next ones, so it may see them all.
+		/*
+		 * A piece of no stored bytes only looks at the next ones, so it may see them all.
 		 */
 		u64 end = piece->stored_size ? piece->offset + piece->stored_size : scout->end;
 		struct step step = {piece_earliest(piece), (u32)(track - supply->tracks), sequence,

@@ -21,8 +21,8 @@ struct field {
 	const char *name;
 	const char *type; /* as in C, without the name and the array's length: "const char *" */
 	u32 offset, size;
-	u32 count; /* of a fixed array's items, where the format gives it as a number; else `size`
-		    */
+	/* Of a fixed array's items, where the format gives it as a number; else `size`. */
+	u32 count;
 	enum field_place place;
 	bool is_signed;
 	bool is_text;  /* an array of char, in any place */

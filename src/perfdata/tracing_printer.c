@@ -8,13 +8,14 @@
 #include "perfdata/tracing_builder.h"
 #include "perfdata/tracing_layout.h"
 
-#define TRACEEVENT_FUNCTIONS(X)                                                             \
-	X(tep_alloc)                                                                        \
-	X(tep_free)                                                                         \
-	X(tep_set_loglevel) X(tep_set_long_size) X(tep_set_file_bigendian)                  \
-		X(tep_set_local_bigendian) X(tep_set_function_resolver)                     \
-			X(tep_register_print_string) X(tep_parse_format) X(tep_print_event) \
-				X(trace_seq_init) X(trace_seq_reset) X(trace_seq_destroy)
+#define TRACEEVENT_FUNCTIONS(X)                                                           \
+	X(tep_alloc)                                                                      \
+	X(tep_free)                                                                       \
+	X(tep_set_loglevel)                                                               \
+	X(tep_set_long_size)                                                              \
+	X(tep_set_file_bigendian) X(tep_set_local_bigendian) X(tep_set_function_resolver) \
+		X(tep_register_print_string) X(tep_parse_format) X(tep_print_event)       \
+			X(trace_seq_init) X(trace_seq_reset) X(trace_seq_destroy)
 DEFINE_LIBRARY(traceevent, "libtraceevent.so.1", "libtraceevent1", TRACEEVENT_FUNCTIONS)
 
 /* libtraceevent's parser keeps its state in globals, so all printers in a process take turns. */

@@ -60,7 +60,8 @@ struct extension {
 	 */
 	struct error *(*revise)(struct extension *extension, struct passing *records, size_t count);
 
-	/* The command has ended and the last round is done. Attachments added here reach the file.
+	/*
+	 * The command has ended and the last round is done. Attachments added here reach the file.
 	 */
 	struct error *(*finish)(struct extension *extension, struct plan *plan);
 

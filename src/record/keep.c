@@ -172,7 +172,8 @@ struct error *keep_finish(struct keep *keep, struct writer *writer)
 
 	LOCK_SCOPE(&keep->lock);
 	vec_for_each (module, &keep->hit) {
-		/* The file may have been overwritten and run again since its binding was written.
+		/*
+		 * The file may have been overwritten and run again since its binding was written.
 		 */
 		TRY(write_binding(keep, *module, true, writer));
 		(*module)->hit = false;

@@ -154,7 +154,8 @@ void jit_keep_hit(struct jit_keep *keep, i32 pid)
 		process->hit = true;
 }
 
-/* When the lines that are new in a file appeared: after the last reading, and by its last change.
+/*
+ * When the lines that are new in a file appeared: after the last reading, and by its last change.
  */
 static struct jit_window window_of(const struct jit_process *process, const struct stat *status)
 {

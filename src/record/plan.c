@@ -403,7 +403,8 @@ static struct error *describe_source(struct plan *plan, struct source *source)
 		claim_tracking(&attr, &plan->tracker.event.attr);
 	TRY(recording_add_event(&plan->recording, &attr, source->spec.name, &event));
 	event->leader = source->event.leader;
-	/* Counts that samples carry are told apart by their ids. Elsewhere one id stands for all.
+	/*
+	 * Counts that samples carry are told apart by their ids. Elsewhere one id stands for all.
 	 */
 	vec_for_each (id, &source->event.ids)
 		if (*id == source->id || (attr.sample_type & PERF_SAMPLE_READ))

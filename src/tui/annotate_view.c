@@ -11,7 +11,8 @@ static bool is_hotter(const struct annotation *annotation, size_t a, size_t b)
 	return lines[a].period != lines[b].period ? lines[a].period > lines[b].period : a < b;
 }
 
-/* The hottest instruction after `after` in the order of heat, or with SIZE_MAX the hottest of all.
+/*
+ * The hottest instruction after `after` in the order of heat, or with SIZE_MAX the hottest of all.
  */
 static size_t next_hottest(const struct annotation *annotation, size_t after)
 {

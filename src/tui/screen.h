@@ -38,7 +38,8 @@ enum {
 /* Whether standard output is a terminal that can be drawn on, with a keyboard. */
 bool screen_is_usable(void);
 
-/* Until screen_close(), a fatal signal too leaves the terminal as it was found. `live` may be NULL.
+/*
+ * Until screen_close(), a fatal signal too leaves the terminal as it was found. `live` may be NULL.
  */
 MUST_USE struct error *screen_open(const struct live *live);
 void screen_close(void);

@@ -1,4 +1,5 @@
-/* What leads from one address to its caller, in a form that is small enough to cache in bulk.
+/*
+ * What leads from one address to its caller, in a form that is small enough to cache in bulk.
  */
 #pragma once
 

@@ -253,7 +253,8 @@ bool scan_to_return(struct scan scan, struct place place, struct rule *rule)
 
 		if (returns && rule_at_return(&scanner.path, rule))
 			return true;
-		/* After that, a frame may undo a realignment or drop a varying number of arguments.
+		/*
+		 * After that, a frame may undo a realignment or drop a varying number of arguments.
 		 */
 		leaves_frame |= same_value(registers[TRACKED_FP], saved_fp) &&
 				registers[TRACKED_SP].base == TRACKED_FP;

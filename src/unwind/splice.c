@@ -41,7 +41,8 @@ static bool points_to_own_record(const struct trail *trail, const struct rule *r
 	       at->fp == at->sp + (u64)((i64)rule->cfa_offset + rule->fp_offset);
 }
 
-/* Go puts the register to no other use, so a function without a record leaves its caller's there.
+/*
+ * Go puts the register to no other use, so a function without a record leaves its caller's there.
  */
 static bool points_to_callers_record(const struct trail *trail, const struct rule *rule)
 {

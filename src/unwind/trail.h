@@ -7,8 +7,8 @@ struct position {
 	u64 pc, sp;
 	u64 fp; /* 0 when unknown */
 	bool interrupted;
-	bool sp_is_bound; /* a frame record tells only that the stack pointer is no lower than this
-			   */
+	/* A frame record tells only that the stack pointer is no lower than this. */
+	bool sp_is_bound;
 };
 
 struct trail {
@@ -67,6 +67,7 @@ bool trail_enter(struct trail *trail, struct position caller);
 /* Finds the caller, by whatever means the rule names, and enters it. */
 bool trail_step(struct trail *trail, struct rule rule);
 
-/* Where the stack copy is of no more use, goes on along the kernel's chain for as long as is safe.
+/*
+ * Where the stack copy is of no more use, goes on along the kernel's chain for as long as is safe.
  */
 void trail_splice(struct trail *trail, u64 sampled_fp);

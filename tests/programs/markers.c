@@ -240,7 +240,8 @@ PHASE(between_requests, 10000)
 PHASE(quick_path, 5000)
 PHASE(slow_path, 30000)
 
-/* One request in five is slow, and half a second longer than the others however busy the machine.
+/*
+ * One request in five is slow, and half a second longer than the others however busy the machine.
  */
 static void requests(long count)
 {

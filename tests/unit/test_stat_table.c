@@ -1,4 +1,5 @@
-/* Scaling, averaging and derived figures, on made-up readings: there may be no hardware counters.
+/*
+ * Scaling, averaging and derived figures, on made-up readings: there may be no hardware counters.
  */
 #include "output/stat.h"
 #include "unit.h"

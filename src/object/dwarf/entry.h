@@ -1,4 +1,5 @@
-/* The encoding of DWARF's entries: forms, abbreviations, and the few attributes that matter here.
+/*
+ * The encoding of DWARF's entries: forms, abbreviations, and the few attributes that matter here.
  */
 #pragma once
 

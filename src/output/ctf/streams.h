@@ -26,7 +26,8 @@ MUST_USE struct error *ctf_streams_begin(struct ctf_streams *streams, i32 cpu, u
 MUST_USE struct error *ctf_streams_discard(struct ctf_streams *streams, i32 cpu, u64 time,
 					   u64 count);
 
-/* `events` declares the events. It may use the types u8 to u64, s8 to s64, x8 to x64, f32 and f64.
+/*
+ * `events` declares the events. It may use the types u8 to u64, s8 to s64, x8 to x64, f32 and f64.
  */
 MUST_USE struct error *ctf_streams_finish(struct ctf_streams *streams, u64 clock_offset,
 					  const char *events);

@@ -190,7 +190,8 @@ void constant_set_print(const struct constant_set *set, struct buffer *out, u64 
 
 void print_error_number(struct buffer *out, int number)
 {
-	/* The kernel's own, from 512 on: the program sees EINTR instead, or the call starts again.
+	/*
+	 * The kernel's own, from 512 on: the program sees EINTR instead, or the call starts again.
 	 */
 	static const char *const restarts[] = {"ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
 					       NULL, "ERESTART_RESTARTBLOCK"};
