@@ -6,12 +6,11 @@
 #include "base/library.h"
 #include "base/pool.h"
 
-#define PFM_FUNCTIONS(X)             \
-	X(pfm_initialize)            \
-	X(pfm_strerror)              \
-	X(pfm_get_os_event_encoding) \
-	X(pfm_get_pmu_info)          \
+/* clang-format off */
+#define PFM_FUNCTIONS(X) \
+	X(pfm_initialize) X(pfm_strerror) X(pfm_get_os_event_encoding) X(pfm_get_pmu_info) \
 	X(pfm_get_event_info) X(pfm_get_event_attr_info) X(pfm_get_event_next)
+/* clang-format on */
 DEFINE_LIBRARY(pfm, "libpfm.so.4", "libpfm4", PFM_FUNCTIONS)
 
 /* libpfm4 keeps its tables in globals, which it does not guard. */

@@ -5,12 +5,11 @@
 
 #include "base/library.h"
 
-#define CLIENT_FUNCTIONS(X)           \
-	X(debuginfod_begin)           \
-	X(debuginfod_end)             \
-	X(debuginfod_find_executable) \
-	X(debuginfod_find_debuginfo)  \
-	X(debuginfod_set_progressfn)
+/* clang-format off */
+#define CLIENT_FUNCTIONS(X) \
+	X(debuginfod_begin) X(debuginfod_end) X(debuginfod_find_executable) \
+	X(debuginfod_find_debuginfo) X(debuginfod_set_progressfn)
+/* clang-format on */
 DEFINE_LIBRARY(client_library, "libdebuginfod.so.1", "libdebuginfod1", CLIENT_FUNCTIONS)
 
 /* The library calls back on the thread that asked. */

@@ -7,8 +7,10 @@
 
 #define TEXT(number) #number
 #define SONAME(major) "libcapstone.so." TEXT(major)
+/* clang-format off */
 #define CAPSTONE_FUNCTIONS(X) \
 	X(cs_open) X(cs_option) X(cs_malloc) X(cs_disasm_iter) X(cs_free) X(cs_close)
+/* clang-format on */
 
 DEFINE_LIBRARY(capstone, SONAME(CS_API_MAJOR), "libcapstone4", CAPSTONE_FUNCTIONS)
 

@@ -12,11 +12,11 @@
 #define MOST_CLIENTS (METRICS_SERVER_DESCRIPTORS - 8)
 #define IDLE_SECONDS 10
 
-#define MHD_FUNCTIONS(X)                   \
-	X(MHD_start_daemon)                \
-	X(MHD_stop_daemon)                 \
-	X(MHD_create_response_from_buffer) \
+/* clang-format off */
+#define MHD_FUNCTIONS(X) \
+	X(MHD_start_daemon) X(MHD_stop_daemon) X(MHD_create_response_from_buffer) \
 	X(MHD_add_response_header) X(MHD_queue_response) X(MHD_destroy_response)
+/* clang-format on */
 DEFINE_LIBRARY(mhd, "libmicrohttpd.so.12", "libmicrohttpd12", MHD_FUNCTIONS)
 
 struct metrics_server {

@@ -8,14 +8,13 @@
 #include "perfdata/tracing_builder.h"
 #include "perfdata/tracing_layout.h"
 
-#define TRACEEVENT_FUNCTIONS(X)                                                           \
-	X(tep_alloc)                                                                      \
-	X(tep_free)                                                                       \
-	X(tep_set_loglevel)                                                               \
-	X(tep_set_long_size)                                                              \
+/* clang-format off */
+#define TRACEEVENT_FUNCTIONS(X) \
+	X(tep_alloc) X(tep_free) X(tep_set_loglevel) X(tep_set_long_size) \
 	X(tep_set_file_bigendian) X(tep_set_local_bigendian) X(tep_set_function_resolver) \
-		X(tep_register_print_string) X(tep_parse_format) X(tep_print_event)       \
-			X(trace_seq_init) X(trace_seq_reset) X(trace_seq_destroy)
+	X(tep_register_print_string) X(tep_parse_format) X(tep_print_event) X(trace_seq_init) \
+	X(trace_seq_reset) X(trace_seq_destroy)
+/* clang-format on */
 DEFINE_LIBRARY(traceevent, "libtraceevent.so.1", "libtraceevent1", TRACEEVENT_FUNCTIONS)
 
 /* libtraceevent's parser keeps its state in globals, so all printers in a process take turns. */
@@ -172,13 +171,22 @@ static bool library_knows(struct tracing_printer *printer, const struct tracepoi
 	return *verdict == USABLE;
 }
 
+/* The library takes a field without a size to reach to the sample's end, which must lie after it.
+ */
+static bool holds_all_fields(const struct tracepoint *tracepoint, struct bytes raw)
+{
+	for (size_t i = 0; i < tracepoint->field_count; i++)
+		if ((u64)tracepoint->fields[i].offset + tracepoint->fields[i].size > raw.size)
+			return false;
+	return raw.size >= sizeof(u64) && raw.size <= UINT16_MAX;
+}
+
 static bool print_with_library(struct tracing_printer *printer, struct buffer *out,
 			       const struct tracepoint *tracepoint, size_t number, struct bytes raw)
 {
 	LOCK_SCOPE(&library_turn);
 
-	if (raw.size < sizeof(u64) || raw.size > UINT16_MAX ||
-	    !library_knows(printer, tracepoint, number))
+	if (!holds_all_fields(tracepoint, raw) || !library_knows(printer, tracepoint, number))
 		return false;
 
 	struct tep_record record = {.data = printer->sample, .size = (int)raw.size};

@@ -108,7 +108,7 @@ static void run_through_binary(struct trail *trail)
 		if (!same_key(cached->key, key) || rule->kind != RULE_TABLE ||
 		    !rule->return_offset || cfa <= sp ||
 		    !stack_read(&stack, cfa + (u64)(i64)rule->return_offset, &caller) ||
-		    !region_holds(&region, caller &= address_mask) ||
+		    !(caller &= address_mask) || !region_holds(&region, caller) ||
 		    (rule->fp_offset && !stack_read(&stack, cfa + (u64)(i64)rule->fp_offset, &fp)))
 			break;
 		*next++ = pc = caller;
