@@ -170,7 +170,7 @@ static struct error *refill(struct scan *scan, struct worker *worker, bool *take
 	if (scan->visitor->in_order)
 		return take_batch(scan, worker, taken);
 	AUTO(unlock_pointee)
-	__attribute__((unused)) pthread_mutex_t *held = await_serial_pass(scan, worker);
+	pthread_mutex_t *held = await_serial_pass(scan, worker);
 	return take_batch(scan, worker, taken);
 }
 

@@ -119,7 +119,7 @@ static inline bool ends_with(const char *text, const char *suffix)
  *
  * TAKE() hands an owned pointer on and leaves NULL behind; take_fd() leaves -1.
  */
-#define AUTO(function) __attribute__((cleanup(function)))
+#define AUTO(function) __attribute__((cleanup(function), unused))
 #define AUTO_FREE AUTO(free_pointee)
 #define AUTO_CLOSE AUTO(close_pointee)
 #define AUTO_DESTROY(type) AUTO(type##_destroy_pointee)

@@ -31,9 +31,7 @@ static inline void cpu_relax(void)
 }
 
 /* Holds a mutex until the end of the scope. */
-#define LOCK_SCOPE(mutex)    \
-	AUTO(unlock_pointee) \
-	__attribute__((unused)) pthread_mutex_t *UNIQUE(held) = lock_mutex(mutex)
+#define LOCK_SCOPE(mutex) AUTO(unlock_pointee) pthread_mutex_t *UNIQUE(held) = lock_mutex(mutex)
 
 static inline pthread_mutex_t *lock_mutex(pthread_mutex_t *mutex)
 {

@@ -217,7 +217,7 @@ static struct error *take_calls(struct drain *drain)
 			break;
 		if (!hear_caller(drain, caller)) {
 			TRY_ALLOC(vec_push(&drain->callers, caller));
-			caller = -1;
+			take_fd(&caller);
 		}
 	}
 	return NULL;

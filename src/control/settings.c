@@ -154,7 +154,7 @@ static struct error *store_rules(struct region *region, struct slice rules)
 	if (rules.length >= TRACE_RULES_SIZE)
 		return error_hint(error_new("it has no room for more globs"),
 				  "start afresh with --disable-marker '*'");
-	memcpy(registry->rules[idle], rules.text, rules.length);
+	memcpy(registry->rules[idle], rules.text ?: "", rules.length);
 	registry->rules[idle][rules.length] = '\0';
 	STORE(registry->header.active_rules, idle, SEQ_CST);
 	return NULL;

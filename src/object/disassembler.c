@@ -23,32 +23,35 @@ struct disassembler {
 
 struct error *disassembler_create(u16 machine, struct disassembler **result)
 {
-	AUTO_DESTROY(disassembler) struct disassembler *self = calloc(1, sizeof *self);
+	AUTO_DESTROY(disassembler)
+	struct disassembler *disassembler = calloc(1, sizeof *disassembler);
 
-	TRY_ALLOC(self);
+	TRY_ALLOC(disassembler);
 	if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)
 		return error_new("perch disassembles only x86 and AArch64 code");
-	TRY(capstone_load(&self->api));
-	self->arm = machine == EM_AARCH64;
+	TRY(capstone_load(&disassembler->api));
+	disassembler->arm = machine == EM_AARCH64;
 
-	cs_mode mode = self->arm ? CS_MODE_ARM : machine == EM_386 ? CS_MODE_32 : CS_MODE_64;
-	if (self->api.cs_open(self->arm ? CS_ARCH_ARM64 : CS_ARCH_X86, mode, &self->handle) !=
-	    CS_ERR_OK)
+	cs_mode mode = disassembler->arm   ? CS_MODE_ARM
+		       : machine == EM_386 ? CS_MODE_32
+					   : CS_MODE_64;
+	if (disassembler->api.cs_open(disassembler->arm ? CS_ARCH_ARM64 : CS_ARCH_X86, mode,
+				      &disassembler->handle) != CS_ERR_OK)
 		return error_new("this build of capstone lacks the binary's architecture");
-	if (!self->arm)
-		self->api.cs_option(self->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
-	TRY_ALLOC(self->decoded = self->api.cs_malloc(self->handle));
-	*result = TAKE(self);
+	if (!disassembler->arm)
+		disassembler->api.cs_option(disassembler->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+	TRY_ALLOC(disassembler->decoded = disassembler->api.cs_malloc(disassembler->handle));
+	*result = TAKE(disassembler);
 	return NULL;
 }
 
-void disassembler_destroy(struct disassembler *self)
+void disassembler_destroy(struct disassembler *disassembler)
 {
-	if (self->decoded)
-		self->api.cs_free(self->decoded, 1);
-	if (self->handle)
-		self->api.cs_close(&self->handle);
-	free(self);
+	if (disassembler->decoded)
+		disassembler->api.cs_free(disassembler->decoded, 1);
+	if (disassembler->handle)
+		disassembler->api.cs_close(&disassembler->handle);
+	free(disassembler);
 }
 
 static u64 x86_target(const cs_insn *decoded)
@@ -99,16 +102,18 @@ static u32 vector_length(struct bytes code)
 	return prefix + 2 + indexed + (mode == 1 ? 1 : mode == 2 || absolute ? 4 : 0) + immediate;
 }
 
-struct instruction disassemble(struct disassembler *self, struct bytes code, u64 address)
+struct instruction disassemble(struct disassembler *disassembler, struct bytes code, u64 address)
 {
 	struct bytes rest = code;
 	u64 next = address;
 
-	if (!self->api.cs_disasm_iter(self->handle, &rest.data, &rest.size, &next, self->decoded)) {
-		u32 size = self->arm ? 4 : MAX(vector_length(code), 1);
+	if (!disassembler->api.cs_disasm_iter(disassembler->handle, &rest.data, &rest.size, &next,
+					      disassembler->decoded)) {
+		u32 size = disassembler->arm ? 4 : MAX(vector_length(code), 1);
 		return (struct instruction){address, (u32)MIN(size, code.size), "(bad)", ""};
 	}
-	return (struct instruction){
-		address, self->decoded->size, self->decoded->mnemonic, self->decoded->op_str,
-		self->arm ? arm_target(self->decoded) : x86_target(self->decoded)};
+	return (struct instruction){address, disassembler->decoded->size,
+				    disassembler->decoded->mnemonic, disassembler->decoded->op_str,
+				    disassembler->arm ? arm_target(disassembler->decoded)
+						      : x86_target(disassembler->decoded)};
 }

@@ -220,7 +220,7 @@ struct error *input_spool(struct source *source)
 static bool is_text(struct bytes bytes)
 {
 	for (size_t i = 0; i < bytes.size; i++)
-		if (bytes.data[i] < ' ' && !memchr("\t\n\r\033", bytes.data[i], 4))
+		if (bytes.data[i] < ' ' && (!bytes.data[i] || !strchr("\t\n\r\033", bytes.data[i])))
 			return false;
 	return true;
 }

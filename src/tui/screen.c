@@ -28,10 +28,11 @@ static struct {
 bool screen_is_usable(void)
 {
 	const char *kind = getenv("TERM");
-	AUTO_CLOSE int keyboard = -1;
 
-	return isatty(STDOUT_FILENO) && kind && *kind && !same_text(kind, "dumb") &&
-	       (keyboard = open("/dev/tty", O_RDONLY | O_CLOEXEC)) >= 0;
+	if (!isatty(STDOUT_FILENO) || !kind || !*kind || same_text(kind, "dumb"))
+		return false;
+	AUTO_CLOSE int keyboard = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+	return keyboard >= 0;
 }
 
 static void restore_and_die(int number)

@@ -77,7 +77,8 @@ static void formats(long unused)
 {
 	static const char unterminated[3] = {'a', 'b', 'c'};
 
-	BOTH("%d %u %ld %llx %zu %hhd %hu 100%%", -1, -1, -2L, 255ULL, sizeof(int), -3, 7);
+	BOTH("%d %u %ld %llx %zu %hhd %hu 100%%", -1, -1, -2L, 255ULL, sizeof(int), (char)-3,
+	     (unsigned short)7);
 	BOTH("[%5d] [%-5d] [%05d] [%+d] [%#x] [%#o] [%.3d]", 1, 2, 3, 4, 5, 8, 7);
 	BOTH("%f %.2f %e %g %8.1Lf", 1.5, 2.25, 1e10, 1e-7, 3.25L);
 	BOTH("[%s] [%6s] [%-6s] [%.3s] [%.*s] [%*d]", "one", "two", "six", unterminated, 2,

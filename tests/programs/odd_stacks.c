@@ -22,7 +22,7 @@ KEEP void hot(void)
 }
 KEEP void spin(void)
 {
-	FOR_A_WHILE hot();
+	FOR_A_WHILE hot(); /* NOLINT(bugprone-signal-handler): nothing else calls clock() */
 	sink++;
 }
 

@@ -70,5 +70,5 @@ MUST_USE struct error *unit_add_ranges(const struct unit *unit, const struct ent
 /* Linkers put 0, -1 or -2 in place of an address in code that they throw away. */
 static inline bool is_discarded(u64 address, u8 address_size)
 {
-	return !address || address >= (UINT64_MAX >> (64 - 8 * address_size)) - 1;
+	return !address || address >= (UINT64_MAX >> (64 - 8 * address_size) % 64) - 1;
 }
