@@ -151,8 +151,10 @@ def test_script_shows_other_records(recordings):
                                           ("quipper-arm64-branch-hwindex-5.15.data", "brstack"),
                                           ("quipper-weight-datasrc-5.17.data", "addr,data_src,weight,ins_lat")])
 def test_hardware_fields_are_perfs(name, fields):
+    """Spaces aside: perf pads a data source to the longest that it has printed so far."""
     words = ("script", "-f", "-F", fields, "-i", corpus() / name)
-    assert perch(*words) == perf(*words) != ""
+    ours, theirs = ([line.split() for line in reader(*words).splitlines()] for reader in (perch, perf))
+    assert ours == theirs != []
 
 
 @pytest.mark.parametrize("words", ["report --stdio", "script", "export --format folded", "report --quality"])

@@ -33,7 +33,7 @@ struct recorder {
 
 /* The times of what comes next. */
 struct schedule {
-	u64 sampling, round, flush, end;
+	u64 sampling, reminder, round, flush, end;
 };
 
 static struct error *hold_command(struct recorder *recorder)
@@ -258,6 +258,12 @@ static struct error *take_turn(struct recorder *recorder, struct schedule *next,
 		sampler_start_sampling(&recorder->sampler);
 		next->sampling = NEVER;
 	}
+	/* A thread that was being born as its events were turned on may have inherited them off. */
+	if (now >= next->reminder) {
+		sampler_start_tracking(&recorder->sampler);
+		sampler_start_sampling(&recorder->sampler);
+		next->reminder = NEVER;
+	}
 	TRY(pass_round(pass, false));
 	next->round = now + round_interval(options);
 	if (now >= next->flush) {
@@ -277,6 +283,9 @@ static struct error *record_until_over(struct recorder *recorder)
 	u64 start = monotonic_ns();
 	struct schedule next = {
 		.sampling = options->delay_ns ? start + options->delay_ns : NEVER,
+		.reminder = target_is_attached(&options->target)
+				    ? start + options->delay_ns + FIRST_ROUND_NS
+				    : NEVER,
 		.round = start + MIN(FIRST_ROUND_NS, round_interval(options)),
 		.flush = start + FIRST_ROUND_NS,
 		.end = options->duration_ns ? start + options->delay_ns + options->duration_ns

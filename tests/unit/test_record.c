@@ -267,8 +267,8 @@ static void rings_and_copies_suit_the_rate(void **state)
 	static const struct {
 		u64 period, most, ring, copy;
 	} cases[] = {
-		{1001001, 64 * MIB, 8 * MIB, MAX_COPY_SIZE}, /* the default rate */
-		{1001001, 4 * MIB, 4 * MIB, MAX_COPY_SIZE},
+		{1001001, 64 * MIB, 4 * MIB, MAX_COPY_SIZE}, /* the default rate */
+		{1001001, 2 * MIB, 2 * MIB, MAX_COPY_SIZE},
 		{1001001, 512 * KIB, 512 * KIB, 21 * KIB},
 		{100000, 64 * MIB, 64 * MIB, MAX_COPY_SIZE},
 		{100000, 4 * MIB, 4 * MIB, 17 * KIB},
