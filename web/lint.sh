@@ -4,10 +4,6 @@
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")"
 
-if ! command -v npm >/dev/null; then
-	echo "lint.sh: npm is not installed. As root, run: apt-get install npm" >&2
-	exit 1
-fi
 if [[ ! checks/node_modules/.package-lock.json -nt checks/package-lock.json ]]; then
 	npm ci --prefix checks --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null
 fi
