@@ -197,9 +197,11 @@ def test_jitdump_with_code_that_moves(generate, ours):
     assert shares["mover"] > 55 and shares["newcomer"] > 25
 
 
-def test_stream_names_code_that_moves():
+@pytest.mark.parametrize("start, target", [("", "./generator move"), ("./generator move & sleep 0.02;", "-p $!")])
+def test_stream_names_code_that_moves(start, target):
+    """After attaching, the first names come with the stream's header, and still do not hold for good."""
     build("generator.c")
-    text = shell('"$PERCH" record -o - ./generator move | "$PERCH" script -i - -G -F ip,sym')
+    text = shell(f'{start} "$PERCH" record -o - {target} | "$PERCH" script -i - -G -F ip,sym')
     names = re.findall(r"mover|newcomer", text)
     assert names == sorted(names) and 1.5 < names.count("mover") / names.count("newcomer") < 2.7
 

@@ -20,10 +20,10 @@ void modules_init(struct modules *modules, const struct machine_options *options
 	struct utsname here;
 	u64 first, last;
 
-	*modules = (struct modules){.options = *options,
-				    .attachments_at_start = options->recording->attachments.count};
+	*modules = (struct modules){.options = *options};
 	kernel_names_init(&modules->kernel, options->recording, options->finder);
 	jit_names_init(&modules->jit, options->recording, options->finder);
+	modules->jit.growing = options->growing;
 	if (options->recorded_at && recording_sample_times(options->recording, &first, &last))
 		modules->recorded_from = options->recorded_at - (last - first) - RECORDER_MARGIN_NS;
 	if (!options->live && uname(&here) == 0)
@@ -89,7 +89,6 @@ struct error *modules_refresh(struct modules *modules)
 	}
 	for (; modules->attachments_seen < recording->attachments.count;
 	     modules->attachments_seen++) {
-		modules->jit.growing = modules->attachments_seen >= modules->attachments_at_start;
 		note_error(
 			modules->options.notes,
 			take_attachment(modules,

@@ -182,6 +182,11 @@ bool reader_is_live(const struct reader *reader)
 	return !reader->input.sources.items->seekable;
 }
 
+bool reader_may_grow(const struct reader *reader)
+{
+	return !reader->head.catalog_complete;
+}
+
 const struct recording *reader_recording(const struct reader *reader)
 {
 	return &reader->catalog.recording;
