@@ -8,8 +8,8 @@
 /* One thread adds to it, while any number look. */
 struct jit_names {
 	const struct finder_options *options;
-	bool timed;   /* samples carry the clock that entries do */
-	bool growing; /* the recording is a stream, so more entries may come */
+	bool timed;	     /* samples carry the clock that entries do */
+	atomic_bool growing; /* the recording is a stream, so more entries may come */
 	pthread_mutex_t lock;
 	struct u64_map by_pid;
 };

@@ -20,7 +20,8 @@ void modules_init(struct modules *modules, const struct machine_options *options
 	struct utsname here;
 	u64 first, last;
 
-	*modules = (struct modules){.options = *options};
+	*modules = (struct modules){.options = *options,
+				    .attachments_at_start = options->recording->attachments.count};
 	kernel_names_init(&modules->kernel, options->recording, options->finder);
 	jit_names_init(&modules->jit, options->recording, options->finder);
 	modules->jit.growing = options->growing;
@@ -89,6 +90,9 @@ struct error *modules_refresh(struct modules *modules)
 	}
 	for (; modules->attachments_seen < recording->attachments.count;
 	     modules->attachments_seen++) {
+		/* One that has been through perf inject has them among its records too. */
+		if (modules->attachments_seen >= modules->attachments_at_start)
+			modules->jit.growing = true;
 		note_error(
 			modules->options.notes,
 			take_attachment(modules,

@@ -15,7 +15,7 @@ struct modules {
 	VEC(struct module *) list;
 	struct table by_path;
 	struct table build_ids_by_path; /* over the recording's list, as far as it was taken in */
-	size_t attachments_seen;
+	size_t attachments_seen, attachments_at_start;
 	struct arena arena;
 };
 

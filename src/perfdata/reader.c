@@ -184,7 +184,7 @@ bool reader_is_live(const struct reader *reader)
 
 bool reader_may_grow(const struct reader *reader)
 {
-	return !reader->head.catalog_complete;
+	return reader->catalog.ours && !reader->head.catalog_complete;
 }
 
 const struct recording *reader_recording(const struct reader *reader)

@@ -38,7 +38,7 @@ enum form reader_form(const struct reader *reader);
 /* True when it comes through a pipe, so it may still be being made. */
 bool reader_is_live(const struct reader *reader);
 
-/* True when more build-ids and attachments may come among the records. */
+/* True for a stream of perch's, which brings more attachments as it goes. */
 bool reader_may_grow(const struct reader *reader);
 
 /*

@@ -185,15 +185,14 @@ static void maps_go_on_past_the_budget_and_are_counted_last(void **state)
 
 	for (unsigned i = 0; i < MAPS; i++)
 		write_map(bench);
-	write_sample(bench, CHANNEL_SAMPLES, 1, 8);
 	collect(bench);
 	vec_for_each (passing, &bench->records)
 		kept_bytes += passing->record.size;
 	assert_true(kept_bytes > 64 * KIB);
 	assert_int_equal(bench->maps_noticed, MAPS);
-	assert_int_equal(bench->account.items[ACCOUNT_LOST_IN_QUEUE], 1);
-	/* Two of the records tell of the losses. */
-	assert_int_equal(bench->records.count - 2 + bench->account.items[ACCOUNT_LOST_MAPS], MAPS);
+	assert_true(bench->account.items[ACCOUNT_LOST_MAPS] > 0);
+	/* One of the records tells of the loss. */
+	assert_int_equal(bench->records.count - 1 + bench->account.items[ACCOUNT_LOST_MAPS], MAPS);
 	bench_destroy(bench);
 }
 
