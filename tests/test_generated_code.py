@@ -85,6 +85,12 @@ def test_running_kernel_names_only_its_own_frames():
     assert names_in(kernel_recording([function], text, None, host="another")) == ["[unknown]"]
 
 
+def test_running_kernel_is_named_where_bpf_is_fatal():
+    recording = kernel_recording([running_symbol("schedule")], running_symbol("_text"), None)
+    result = run(build("confined.c"), "bpf", "--", PERCH, "script", "-i", recording, "-G", "-F", "ip,sym")
+    assert result.stdout.split()[1:] == ["schedule"]
+
+
 def as_on_another_machine(recording):
     """Changes every build-id, and the kernel's release, to something that is not here."""
     contents = Path(recording).read_bytes()

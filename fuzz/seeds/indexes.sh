@@ -10,7 +10,7 @@ def write(name, *parts):
     open(name, "wb").write(head.ljust(8, b"\0") + b"".join(parts))
 def ranges(*rows):
     return b"".join(struct.pack("<QQII", *row, 0) for row in rows)
-write("kernel", ranges((16, 32, 0), (32, 64, 8)), b"T _text\0t\tf\0[fs]\0" + bytes(8))
+write("kernel", struct.pack("<Q2IQ2I", 16, ord("T"), 0, 32, 256 + ord("t"), 6), b"_text\0f\0", b"[fs]\0")
 write("symbols", ranges((16, 32, 0), (16, 32, 1), (32, 40, 2)),
       b"".join(struct.pack("<I4B", offset, 1, 1, 1, 0) for offset in (0, 6, 12)),
       b"_Z1fi\0_Z1fl\0plain\0", struct.pack("<2I", 0, 1))

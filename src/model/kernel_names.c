@@ -9,7 +9,8 @@
 void kernel_names_init(struct kernel_names *names, const struct recording *recording,
 		       struct finder *finder)
 {
-	*names = (struct kernel_names){recording, finder, .loader = {finder_indexes(finder)}};
+	*names = (struct kernel_names){recording, finder,
+				       .loader = {finder_indexes(finder), .may_load_bpf = true}};
 }
 
 void kernel_names_deinit(struct kernel_names *names)
@@ -42,7 +43,7 @@ static bool is_from_this_boot(const struct binary_identity *identity)
 }
 
 /* One release can be built many times, so without a build-id it must be the same boot too. */
-static bool is_running(const struct kernel_names *names, const struct module *core)
+static bool is_running(const struct kernel_names *names, const struct binary_identity *core)
 {
 	const char *release = recording_text(names->recording, FEATURE_OSRELEASE);
 	struct build_id running = running_kernel_build_id();
@@ -53,12 +54,12 @@ static bool is_running(const struct kernel_names *names, const struct module *co
 		return false;
 	if (uname(&here) != 0 || (release && !same_text(release, here.release)))
 		return false;
-	if (running.size && core->identity.build_id.size)
-		return build_id_equal(&running, &core->identity.build_id);
-	return release && is_from_this_boot(&core->identity);
+	if (running.size && core->build_id.size)
+		return build_id_equal(&running, &core->build_id);
+	return release && is_from_this_boot(core);
 }
 
-void kernel_names_prepare(struct kernel_names *names)
+void kernel_names_prepare(struct kernel_names *names, const struct binary_identity *core)
 {
 	const struct finder_options *options = finder_options(names->finder);
 	bool sampled = false, attached = false;
@@ -68,7 +69,7 @@ void kernel_names_prepare(struct kernel_names *names)
 	vec_for_each (attachment, &names->recording->attachments)
 		attached |= attachment->kind == ATTACHMENT_KERNEL_SYMBOLS;
 	if (sampled && !attached && !options->kallsyms && !options->vmlinux &&
-	    is_running(names, names->core))
+	    is_running(names, core))
 		running_kernel_prepare(&names->loader);
 }
 
@@ -188,7 +189,7 @@ static const struct kernel_table *table_from_running(struct kernel_names *names)
 	if (once_begin(&names->running_checked)) {
 		const struct module *core = names->core;
 
-		if (core && is_running(names, core))
+		if (core && is_running(names, &core->identity))
 			names->running = place_table(running_kernel_symbols(&names->loader), core,
 						     is_from_this_boot(&core->identity));
 		once_end(&names->running_checked);

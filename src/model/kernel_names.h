@@ -43,7 +43,7 @@ void kernel_names_deinit(struct kernel_names *names);
 /* The contents of an ATTACHMENT_KERNEL_SYMBOLS. */
 void kernel_names_add(struct kernel_names *names, struct bytes text);
 /* Starts loading the running kernel's symbols, if they are likely to be needed. */
-void kernel_names_prepare(struct kernel_names *names);
+void kernel_names_prepare(struct kernel_names *names, const struct binary_identity *core);
 
 /* The vmlinux that was given, or that is installed, for a MODULE_KERNEL. May be NULL. */
 struct binary *kernel_find_vmlinux(struct kernel_names *names, const struct module *core);

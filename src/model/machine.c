@@ -151,6 +151,12 @@ bool machine_awaits_kernel_names(const struct machine *machine)
 	return running_kernel_is_loading(&machine->modules.kernel.loader);
 }
 
+void machine_await_kernel_names(struct machine *machine)
+{
+	if (machine_awaits_kernel_names(machine))
+		running_kernel_symbols(&machine->modules.kernel.loader);
+}
+
 /*
  * A program cannot unload itself, so anonymous memory over its text is that text, moved onto huge
  * pages. For a library that takes a look at the bytes, which only the recorder can have.

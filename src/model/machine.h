@@ -59,6 +59,8 @@ int machine_clock(const struct machine *machine);
 
 /* Whether naming a kernel address would wait for the running kernel. Any thread may ask. */
 bool machine_awaits_kernel_names(const struct machine *machine);
+/* Sleeps for as long as it would, which leaves the caller's CPU to the thread that loads them. */
+void machine_await_kernel_names(struct machine *machine);
 
 /* A space of the virtual machine that a process runs. Any thread may ask. */
 const struct space *machine_guest_space(struct machine *machine, i32 pid, bool kernel);

@@ -17,6 +17,15 @@
 /* Generously, how long a recorder runs before its first sample and after its last. */
 #define RECORDER_MARGIN_NS (10 * NS_PER_SECOND)
 
+/* A header that has the kernel's build-id lets its names start loading before any map is read. */
+static void prepare_kernel_names(struct modules *modules)
+{
+	vec_for_each (entry, &modules->options.recording->build_ids)
+		if (!entry->guest && same_text(entry->path, KERNEL_NAME))
+			kernel_names_prepare(&modules->kernel,
+					     &(struct binary_identity){KERNEL_NAME, entry->id});
+}
+
 void modules_init(struct modules *modules, const struct machine_options *options)
 {
 	const char *host = recording_text(options->recording, FEATURE_HOSTNAME);
@@ -36,6 +45,8 @@ void modules_init(struct modules *modules, const struct machine_options *options
 	if (!options->live && uname(&here) == 0)
 		modules->foreign = (host && !same_text(host, here.nodename)) ||
 				   (arch != ARCH_UNKNOWN && arch != ARCH_HOST);
+	if (!options->live)
+		prepare_kernel_names(modules);
 }
 
 static void module_destroy(struct module *module)
@@ -219,7 +230,7 @@ static struct module *kernel_module(struct modules *modules, const struct mmap_r
 	module->anchor_address = mmap->offset;
 	modules->kernel.core = module;
 	if (!modules->options.live)
-		kernel_names_prepare(&modules->kernel);
+		kernel_names_prepare(&modules->kernel, &module->identity);
 	return module;
 }
 

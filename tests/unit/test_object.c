@@ -6,8 +6,9 @@
 
 #include "base/file.h"
 #include "base/pool.h"
+#include "kernel/proc.h"
 #include "object/jit/file.h"
-#include "object/kernel/kallsyms.h"
+#include "object/kernel/iterator.h"
 #include "object/locate/bindings.h"
 #include "object/locate/finder.h"
 #include "object/locate/path.h"
@@ -82,15 +83,98 @@ static void kept_kernel_symbols_cover_nothing_more(void **state)
 
 static void index_of_kernel_symbols_names_no_generated_code(void **state)
 {
-	static const char text[] = "t\tread\0[fs]\0t\tprogram\0[bpf]\0\0\0\0";
-	static const struct range ranges[] = {{16, 32, 0}, {32, 48, 12}};
-	const struct bytes parts[INDEX_PARTS] = {{(const u8 *)ranges, sizeof ranges},
-						 {(const u8 *)text, sizeof text}};
+	static const char names[] = "read\0program", modules[] = "[fs]\0[bpf]";
+	static const u64 entries[] = {16, 1 << 8 | 't', 32, UINT64_C(5) << 32 | 6 << 8 | 't'};
+	const struct bytes parts[INDEX_PARTS] = {{(const u8 *)entries, sizeof entries},
+						 {(const u8 *)names, sizeof names},
+						 {(const u8 *)modules, sizeof modules}};
 	AUTO_DESTROY(kallsyms) struct kallsyms *table = kallsyms_over(parts);
 
 	assert_non_null(table);
 	assert_string_equal(kernel_name(table, 20), "read");
 	assert_string_equal(kernel_name(table, 40), "");
+}
+
+static void add_iterated(struct buffer *output, u64 address, const char *name, const char *module)
+{
+	struct iterated_symbol symbol = {address, .type = 't'};
+
+	symbol.continued = module[0] || strlen(name) >= sizeof symbol.name;
+	memcpy(symbol.name, name, MIN(strlen(name), sizeof symbol.name));
+	buffer_add(output, &symbol, sizeof symbol);
+	if (symbol.continued)
+		buffer_printf(output, "%s%c%s%c", name, 0, module, 0);
+}
+
+static void iterated_symbols_may_be_cut_anywhere(void **state)
+{
+	static const char lengthy[] = "a_name_that_is_too_long_for_the_first_part_of_a_record";
+	AUTO(buffer_deinit) struct buffer output = {0};
+	struct kernel_symbol symbol;
+
+	add_iterated(&output, 0x9000, "__pfx_first", "");
+	add_iterated(&output, 0x9010, "first", "");
+	add_iterated(&output, 0x9020, lengthy, "");
+	add_iterated(&output, 0x1000, "read", "fs");
+	add_iterated(&output, 0x1000, "read", "bpf");
+	for (size_t cut = 0; cut <= output.size; cut++) {
+		AUTO_DESTROY(kallsyms) struct kallsyms *table = NULL;
+		struct cursor list = cursor_over(output.data, cut);
+
+		assert_ok(kallsyms_create(0, &table));
+		assert_true(symbol_iterator_take(table, &list));
+		list.end = list.start + output.size;
+		assert_true(symbol_iterator_take(table, &list));
+		assert_int_equal(cursor_left(&list), 0);
+		assert_ok(kallsyms_finish(table));
+		assert_string_equal(kernel_name(table, 0x900f), "__pfx_first");
+		assert_string_equal(kernel_name(table, 0x9010), "first");
+		assert_string_equal(kernel_name(table, 0x9020), lengthy);
+		assert_true(kallsyms_at(table, 0x1fff, &symbol));
+		assert_string_equal(symbol.module, "[fs]");
+		assert_string_equal(kernel_name(table, 0x2000), "");
+	}
+}
+
+/* The next function that is neither a BPF program nor other code that may come and go. */
+static bool next_lasting(const struct kallsyms *table, size_t *next, struct kernel_symbol *symbol)
+{
+	while (kallsyms_next(table, "*", next, symbol))
+		if (!symbol->module || (!same_text(symbol->module, "[bpf]") &&
+					!starts_with(symbol->module, "[__builtin__")))
+			return true;
+	return false;
+}
+
+static void iterator_lists_what_the_text_does(void **state)
+{
+	AUTO_DESTROY(kallsyms) struct kallsyms *text = NULL;
+	AUTO_DESTROY(kallsyms) struct kallsyms *binary = NULL;
+	AUTO(buffer_deinit) struct buffer output = {0};
+	struct kernel_symbol expected, got;
+	struct kernel_code code;
+	size_t in_text = 0, in_binary = 0;
+
+	AUTO_CLOSE int fd = proc_kernel_text(&code) ? symbol_iterator_open() : -1;
+	if (fd < 0) {
+		print_message("this takes root, kernel addresses, BPF and BTF\n");
+		skip();
+	}
+	assert_ok(read_to_end(fd, GIB, &output));
+	struct cursor list = cursor_over(output.data, output.size);
+	assert_ok(kallsyms_create(0, &binary));
+	assert_true(symbol_iterator_take(binary, &list));
+	assert_ok(kallsyms_finish(binary));
+	assert_ok(kallsyms_read(KALLSYMS_PATH, &text));
+	while (next_lasting(text, &in_text, &expected)) {
+		assert_true(next_lasting(binary, &in_binary, &got));
+		assert_string_equal(got.name, expected.name);
+		assert_string_equal(got.module ?: "", expected.module ?: "");
+		assert_int_equal(got.start, expected.start);
+		assert_true(got.size == expected.size || got.module);
+	}
+	assert_false(next_lasting(binary, &in_binary, &got));
+	assert_true(in_text > 1000);
 }
 
 /* A perf map that grows, and the table of what has been read from it. */
@@ -281,6 +365,8 @@ static void threads_index_one_binary_together(void **state)
 RUN_TESTS(cmocka_unit_test(ranges_agree_with_a_linear_search),
 	  cmocka_unit_test(kept_kernel_symbols_cover_nothing_more),
 	  cmocka_unit_test(index_of_kernel_symbols_names_no_generated_code),
+	  cmocka_unit_test(iterated_symbols_may_be_cut_anywhere),
+	  cmocka_unit_test(iterator_lists_what_the_text_does),
 	  cmocka_unit_test(reused_address_is_named_only_when_certain),
 	  cmocka_unit_test(map_is_followed_through_cut_lines_and_rewrites),
 	  cmocka_unit_test(long_map_is_read_across_chunks),

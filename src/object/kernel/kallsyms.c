@@ -4,61 +4,89 @@
 #include <fnmatch.h>
 
 #include "base/file.h"
+#include "base/sort.h"
+#include "object/elf/elf.h"
 #include "object/lines.h"
-#include "object/ranges.h"
 
 #define LARGEST_TEXT (256 * MIB)
-/* The text has no sizes. The last function of a module is taken to end with its page. */
+#define LARGEST_MODULE_TEXT (16 * MIB)
+/* The list has no sizes. The last function of a module is taken to end with its page. */
 #define PAGE_BYTES 4096
 /* A type of our own, for a line that only ends the symbol before it. */
 #define TYPE_END '?'
-
-/* The text ends in enough NULs to stop any reading of a line, whatever an index claims. */
-#define TEXT_PADDING 4
+/* A search for a function gives up after so many other symbols at its address. */
+#define MOST_ALIASES 256
 
 enum {
-	PART_RANGES,
-	PART_TEXT,
+	PART_ENTRIES,
+	PART_NAMES,
+	PART_MODULES,
 };
 
-static const struct index_layout layout = {"kallsyms", 1};
+static const struct index_layout layout = {"kallsyms", 2};
+
+/* An entry's key is the symbol's address. Its value holds the rest, at these bits. */
+enum {
+	SHIFT_TYPE = 0,
+	SHIFT_MODULE = 8, /* one more than an offset in the modules' names; 0 for none */
+	SHIFT_NAME = 32,  /* an offset in the symbols' names */
+};
 
 struct kallsyms {
-	struct buffer text; /* each line's "TYPE NAME\0MODULE\0", where it was read */
-	range_list ranges;  /* their values are offsets of TYPE */
-	bool borrowed;	    /* those two lie in an index */
+	VEC(struct keyed) entries;
+	struct buffer names, modules;
+	size_t last_name, last_module; /* where each of those has its latest string */
+	bool borrowed;		       /* the three lie in an index */
 	struct index index;
 };
 
+struct error *kallsyms_create(size_t expected, struct kallsyms **result)
+{
+	AUTO_DESTROY(kallsyms) struct kallsyms *table = calloc(1, sizeof *table);
+
+	TRY_ALLOC(table && vec_reserve(&table->entries, expected) &&
+		  buffer_room(&table->names, expected * 24));
+	*result = TAKE(table);
+	return NULL;
+}
+
 void kallsyms_destroy(struct kallsyms *table)
 {
-	if (!table->borrowed) {
-		buffer_deinit(&table->text);
-		vec_deinit(&table->ranges);
-	}
 	index_deinit(&table->index);
+	if (!table->borrowed) {
+		vec_deinit(&table->entries);
+		buffer_deinit(&table->names);
+		buffer_deinit(&table->modules);
+	}
 	free(table);
 }
 
-static const char *line_of(const struct kallsyms *table, const struct range *range)
+/* Stores a string, unless the latest one ends with it, as "__pfx_read" does with "read". */
+static inline size_t add_string(struct buffer *strings, size_t *latest, struct bytes text)
 {
-	return table->text.data + range->value;
+	if (strings->size - *latest > text.size &&
+	    memcmp(strings->data + strings->size - 1 - text.size, text.data, text.size) == 0)
+		return strings->size - 1 - text.size;
+	*latest = strings->size;
+	buffer_add(strings, text.data, text.size);
+	buffer_add_char(strings, '\0');
+	return *latest;
 }
 
-static const char *name_of(const char *line)
+bool kallsyms_add(struct kallsyms *table, const struct kallsyms_line *line)
 {
-	return line + 2;
-}
+	/* A name that starts with '$' only marks the kind of code on Arm. */
+	if (!line->address || !line->name.size || line->name.data[0] == '$')
+		return true;
+	u64 name = add_string(&table->names, &table->last_name, line->name);
+	u64 module = line->module.data
+			     ? add_string(&table->modules, &table->last_module, line->module) + 1
+			     : 0;
 
-/* parse_line() turns the space after the type into a tab where a module follows the name. */
-static const char *module_of(const char *line)
-{
-	return line[1] == '\t' ? name_of(line) + strlen(name_of(line)) + 1 : NULL;
-}
-
-static bool is_code(const char *line)
-{
-	return line[0] == 't' || line[0] == 'T' || line[0] == 'w' || line[0] == 'W';
+	return vec_push(&table->entries,
+			(struct keyed){line->address,
+				       {name << SHIFT_NAME | module << SHIFT_MODULE |
+					(u64)line->type << SHIFT_TYPE}});
 }
 
 /* Eight hexadecimal digits at once. */
@@ -82,73 +110,81 @@ static u64 read_address(struct cursor *line)
 	return hex_word(digits) << 32 | hex_word(digits + 8);
 }
 
-static bool parse_line(struct kallsyms *table, struct cursor line)
+bool kallsyms_add_text(struct kallsyms *table, struct cursor *text)
 {
-	u64 address = read_address(&line);
-	char *rest = (char *)line.at;
-	size_t length = cursor_left(&line);
+	for (struct cursor rest; cursor_line(text, &rest);) {
+		struct kallsyms_line line = {read_address(&rest), cursor_u8(&rest)};
 
-	/* A name that starts with '$' only marks the kind of code on Arm. */
-	if (!address || length < 3 || rest[1] != ' ' || rest[2] == '$')
+		if (cursor_u8(&rest) != ' ')
+			continue;
+		const u8 *tab = memchr(rest.at, '\t', cursor_left(&rest));
+		line.name = (struct bytes){rest.at, (size_t)((tab ?: rest.end) - rest.at)};
+		if (tab)
+			line.module = (struct bytes){tab + 1, (size_t)(rest.end - tab - 1)};
+		if (!kallsyms_add(table, &line))
+			return false;
+	}
+	return true;
+}
+
+/* How many of the first `count` entries lie at or below the address. */
+static size_t count_up_to(const struct kallsyms *table, size_t count, u64 address)
+{
+	const struct keyed *entries = table->entries.items;
+	size_t low = 0;
+
+	for (; count > 1; count -= count / 2) {
+		__builtin_prefetch(&entries[low + count / 4]);
+		__builtin_prefetch(&entries[low + count / 2 + count / 4]);
+		low += entries[low + count / 2].key <= address ? count / 2 : 0;
+	}
+	return low + (count && entries[low].key <= address);
+}
+
+/* The kernel lists its own symbols in order, and then those of its modules. */
+static bool sort_entries(struct kallsyms *table)
+{
+	struct keyed *entries = table->entries.items;
+	size_t count = table->entries.count, sorted = 1;
+	u64 lowest = UINT64_MAX;
+
+	while (sorted < count && entries[sorted - 1].key <= entries[sorted].key)
+		sorted++;
+	if (sorted >= count)
 		return true;
-	char *tab = memchr(rest + 2, '\t', length - 2);
-	rest[length] = '\0';
-	if (tab) {
-		rest[1] = '\t';
-		*tab = '\0';
-	}
-	return ranges_add(&table->ranges, address, address + 1, (size_t)(rest - table->text.data));
+	for (size_t i = sorted; i < count; i++)
+		lowest = MIN(lowest, entries[i].key);
+
+	size_t first = count_up_to(table, sorted, lowest);
+	AUTO_FREE struct keyed *scratch = malloc((count - first) * sizeof *scratch);
+	if (scratch)
+		sort_keyed(entries + first, scratch, count - first);
+	return scratch;
 }
 
-static bool in_same_module(const char *a, const char *b)
+struct error *kallsyms_finish(struct kallsyms *table)
 {
-	const char *x = module_of(a), *y = module_of(b);
-
-	return x && y ? same_text(x, y) : x == y;
-}
-
-static bool ends_text(const char *name)
-{
-	return name[0] == '_' && (same_text(name, "_etext") || same_text(name, "_einittext"));
-}
-
-/* Each function reaches to the next symbol. Other symbols end up covering nothing. */
-static void set_ends(struct kallsyms *table)
-{
-	const struct range *next = NULL;
-
-	for (size_t i = table->ranges.count; i-- > 0;) {
-		struct range *range = &table->ranges.items[i];
-		const char *line = line_of(table, range);
-
-		if (i + 1 < table->ranges.count && range[1].start != range->start)
-			next = &range[1];
-		range->end = next ? next->start : UINT64_MAX;
-		if (!is_code(line) || ends_text(name_of(line)))
-			range->end = range->start;
-		else if (!next || (line_of(table, next)[0] != TYPE_END &&
-				   !in_same_module(line, line_of(table, next))))
-			range->end = MIN(range->end, align_up(range->start + 1, PAGE_BYTES));
-	}
+	TRY(buffer_check(&table->names) ?: buffer_check(&table->modules));
+	if (table->names.size > LARGEST_TEXT || table->modules.size >= LARGEST_MODULE_TEXT)
+		return error_new("there are too many kernel symbols");
+	TRY_ALLOC(sort_entries(table));
+	return NULL;
 }
 
 struct error *kallsyms_parse(struct buffer *text, struct kallsyms **result)
 {
-	AUTO_DESTROY(kallsyms) struct kallsyms *table = calloc(1, sizeof *table);
+	AUTO_DESTROY(kallsyms) struct kallsyms *table = NULL;
+	AUTO(buffer_deinit) struct buffer taken = {0};
 
-	TRY_ALLOC(table);
-	SWAP(table->text, *text);
-	buffer_fill(&table->text, '\0', TEXT_PADDING);
-	TRY(buffer_check(&table->text));
-	if (table->text.size > LARGEST_TEXT)
-		return error_new("%zu bytes are too many for kernel symbols", table->text.size);
+	SWAP(taken, *text);
+	TRY(buffer_check(&taken));
+	if (taken.size > LARGEST_TEXT)
+		return error_new("%zu bytes are too many for kernel symbols", taken.size);
 
-	struct cursor lines = cursor_over(table->text.data, table->text.size);
-	for (struct cursor line; cursor_line(&lines, &line);)
-		TRY_ALLOC(parse_line(table, line));
-	TRY_ALLOC(ranges_sort(&table->ranges));
-	set_ends(table);
-	TRY_ALLOC(ranges_sort(&table->ranges));
+	struct cursor lines = cursor_over(taken.data, taken.size);
+	TRY(kallsyms_create(taken.size / 40, &table));
+	TRY_ALLOC(kallsyms_add_text(table, &lines));
+	TRY(kallsyms_finish(table));
 	*result = TAKE(table);
 	return NULL;
 }
@@ -161,15 +197,16 @@ struct error *kallsyms_read(const char *path, struct kallsyms **table)
 	return kallsyms_parse(&text, table);
 }
 
-static bool adopt_index(struct kallsyms *table)
+static void adopt_index(struct kallsyms *table)
 {
-	struct bytes text = table->index.parts[PART_TEXT];
+	const struct bytes *parts = table->index.parts;
 
 	table->borrowed = true;
-	table->text = (struct buffer){(char *)text.data, text.size};
-	return text.size >= TEXT_PADDING && !load_u32(text.data + text.size - TEXT_PADDING) &&
-	       ranges_adopt(&table->ranges, table->index.parts[PART_RANGES],
-			    text.size - TEXT_PADDING);
+	table->entries.items = (struct keyed *)parts[PART_ENTRIES].data;
+	table->entries.count = parts[PART_ENTRIES].size / sizeof *table->entries.items;
+	table->names = (struct buffer){(char *)parts[PART_NAMES].data, parts[PART_NAMES].size};
+	table->modules =
+		(struct buffer){(char *)parts[PART_MODULES].data, parts[PART_MODULES].size};
 }
 
 struct kallsyms *kallsyms_load(const struct store *indexes, struct store_key key)
@@ -179,17 +216,21 @@ struct kallsyms *kallsyms_load(const struct store *indexes, struct store_key key
 	if (!table)
 		return NULL;
 	table->index = (struct index){indexes, &layout, key};
-	return index_load(&table->index) && adopt_index(table) ? TAKE(table) : NULL;
+	if (!index_load(&table->index))
+		return NULL;
+	adopt_index(table);
+	return TAKE(table);
 }
 
 struct kallsyms *kallsyms_over(const struct bytes parts[INDEX_PARTS])
 {
-	AUTO_DESTROY(kallsyms) struct kallsyms *table = calloc(1, sizeof *table);
+	struct kallsyms *table = calloc(1, sizeof *table);
 
-	if (!table)
-		return NULL;
-	memcpy(table->index.parts, parts, sizeof table->index.parts);
-	return adopt_index(table) ? TAKE(table) : NULL;
+	if (table) {
+		memcpy(table->index.parts, parts, sizeof table->index.parts);
+		adopt_index(table);
+	}
+	return table;
 }
 
 bool kallsyms_is_saved(const struct store *indexes, struct store_key key)
@@ -201,11 +242,65 @@ bool kallsyms_is_saved(const struct store *indexes, struct store_key key)
 
 void kallsyms_save(const struct kallsyms *table, const struct store *indexes, struct store_key key)
 {
-	AUTO(index_deinit)
-	struct index index = {
-		indexes, &layout, key, {VEC_BYTES(&table->ranges), buffer_bytes(&table->text)}};
+	index_save_now(&(struct index){indexes,
+				       &layout,
+				       key,
+				       {[PART_ENTRIES] = VEC_BYTES(&table->entries),
+					[PART_NAMES] = buffer_bytes(&table->names),
+					[PART_MODULES] = buffer_bytes(&table->modules)}});
+}
 
-	index_save(&index);
+static const char *name_of(const struct kallsyms *table, const struct keyed *entry)
+{
+	return string_at(buffer_bytes(&table->names), entry->value >> SHIFT_NAME) ?: "";
+}
+
+static const char *module_of(const struct kallsyms *table, const struct keyed *entry)
+{
+	u32 module = (u32)entry->value >> SHIFT_MODULE;
+
+	return module ? string_at(buffer_bytes(&table->modules), module - 1) : NULL;
+}
+
+static char type_of(const struct keyed *entry)
+{
+	return (char)(entry->value >> SHIFT_TYPE);
+}
+
+static bool is_code(char type)
+{
+	return type == 't' || type == 'T' || type == 'w' || type == 'W';
+}
+
+static bool ends_text(const char *name)
+{
+	return name[0] == '_' && (same_text(name, "_etext") || same_text(name, "_einittext"));
+}
+
+static bool same_module(const char *a, const char *b)
+{
+	return a == b || (a && b && same_text(a, b));
+}
+
+/*
+ * A function reaches to the first entry at a higher address, whose position is `higher`. Any other
+ * symbol has no size.
+ */
+static struct kernel_symbol symbol_of(const struct kallsyms *table, size_t position, size_t higher)
+{
+	const struct keyed *entry = &table->entries.items[position];
+	const struct keyed *next =
+		higher < table->entries.count ? &table->entries.items[higher] : NULL;
+	struct kernel_symbol symbol = {name_of(table, entry), module_of(table, entry), entry->key};
+	u64 end = next ? next->key : UINT64_MAX;
+
+	if (!is_code(type_of(entry)) || ends_text(symbol.name))
+		return symbol;
+	if (!next ||
+	    (type_of(next) != TYPE_END && !same_module(symbol.module, module_of(table, next))))
+		end = MIN(end, align_up(symbol.start + 1, PAGE_BYTES));
+	symbol.size = end > symbol.start ? end - symbol.start : 0;
+	return symbol;
 }
 
 static bool is_generated(const char *module)
@@ -216,22 +311,33 @@ static bool is_generated(const char *module)
 /* Of several names for one address this finds the last, which is the one that perf shows. */
 bool kallsyms_at(const struct kallsyms *table, u64 address, struct kernel_symbol *symbol)
 {
-	const struct range *range = ranges_find(&table->ranges, address);
-	const char *line = range ? line_of(table, range) : NULL;
+	const struct keyed *entries = table->entries.items;
+	size_t higher = count_up_to(table, table->entries.count, address);
 
-	if (!line || (table->borrowed && is_generated(module_of(line))))
+	for (size_t i = higher;
+	     i-- > 0 && higher - i <= MOST_ALIASES && entries[i].key == entries[higher - 1].key;) {
+		*symbol = symbol_of(table, i, higher);
+		if (address - symbol->start < symbol->size)
+			return !(table->borrowed && is_generated(symbol->module));
+	}
+	return false;
+}
+
+bool kallsyms_ends_with(const struct kallsyms *table, const struct kallsyms_line *line)
+{
+	if (likely(!table->entries.count || vec_last(&table->entries).key != line->address))
 		return false;
-	*symbol = (struct kernel_symbol){name_of(line), module_of(line), range->start,
-					 range->end - range->start};
-	return true;
+	const char *name = name_of(table, &vec_last(&table->entries));
+
+	return strlen(name) == line->name.size &&
+	       memcmp(name, line->name.data, line->name.size) == 0;
 }
 
 bool kallsyms_address_of(const struct kallsyms *table, const char *name, u64 *address)
 {
-	vec_for_each (range, &table->ranges) {
-		const char *line = line_of(table, range);
-		if (same_text(name_of(line), name) && !module_of(line)) {
-			*address = range->start;
+	vec_for_each (entry, &table->entries) {
+		if (same_text(name_of(table, entry), name) && !module_of(table, entry)) {
+			*address = entry->key;
 			return true;
 		}
 	}
@@ -241,18 +347,17 @@ bool kallsyms_address_of(const struct kallsyms *table, const char *name, u64 *ad
 bool kallsyms_next(const struct kallsyms *table, const char *glob, size_t *position,
 		   struct kernel_symbol *symbol)
 {
-	size_t literal = strcspn(glob, "*?[\\");
+	size_t literal = strcspn(glob, "*?[\\"), count = table->entries.count;
 
-	while (*position < table->ranges.count) {
-		const struct range *range = &table->ranges.items[(*position)++];
-		const char *line = line_of(table, range);
+	while (*position < count) {
+		const struct keyed *entry = &table->entries.items[(*position)++];
+		const char *name = name_of(table, entry);
 
-		if (range->end == range->start || strncmp(name_of(line), glob, literal) != 0 ||
-		    fnmatch(glob, name_of(line), 0) != 0)
+		if (strncmp(name, glob, literal) != 0 || fnmatch(glob, name, 0) != 0)
 			continue;
-		*symbol = (struct kernel_symbol){name_of(line), module_of(line), range->start,
-						 range->end - range->start};
-		return true;
+		*symbol = symbol_of(table, *position - 1, count_up_to(table, count, entry->key));
+		if (symbol->size)
+			return true;
 	}
 	return false;
 }

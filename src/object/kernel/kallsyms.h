@@ -1,6 +1,7 @@
-/* The kernel's symbols, from text in the form of /proc/kallsyms. Any number of threads may look. */
+/* The kernel's symbols, as /proc/kallsyms lists them. Any number of threads may look. */
 #pragma once
 
+#include "base/cursor.h"
 #include "object/store/index.h"
 
 #define KALLSYMS_PATH "/proc/kallsyms"
@@ -12,6 +13,24 @@ struct kernel_symbol {
 	const char *module; /* "[ext4]" or "[bpf]"; NULL in the kernel itself */
 	u64 start, size;
 };
+
+/* One symbol as the kernel lists it. */
+struct kallsyms_line {
+	u64 address;
+	u8 type;
+	struct bytes name;
+	struct bytes module; /* in brackets; without data in the kernel itself */
+};
+
+/* An empty table with room for about so many symbols. Add to it, and finish it before looking. */
+MUST_USE struct error *kallsyms_create(size_t expected, struct kallsyms **table);
+/* False without memory, as is the next. */
+MUST_USE bool kallsyms_add(struct kallsyms *table, const struct kallsyms_line *line);
+/* Takes as many whole lines as there are. */
+MUST_USE bool kallsyms_add_text(struct kallsyms *table, struct cursor *text);
+/* Whether the symbol that was added last has this address and name. */
+bool kallsyms_ends_with(const struct kallsyms *table, const struct kallsyms_line *line);
+MUST_USE struct error *kallsyms_finish(struct kallsyms *table);
 
 /* Takes the text and leaves the buffer empty. Lines may come in any order, and may repeat. */
 MUST_USE struct error *kallsyms_parse(struct buffer *text, struct kallsyms **table);

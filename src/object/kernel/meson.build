@@ -1,5 +1,7 @@
 core_sources += files(
+  'btf.c',
   'guest.c',
+  'iterator.c',
   'kallsyms.c',
   'running.c',
 )

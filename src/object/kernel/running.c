@@ -1,6 +1,8 @@
 #include "object/kernel/running.h"
 
 #include <limits.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -8,11 +10,11 @@
 #include "kernel/proc.h"
 #include "object/elf/elf.h"
 #include "object/elf/identity.h"
-#include "object/lines.h"
+#include "object/kernel/iterator.h"
 #include "object/locate/path.h"
 
 #define PIECE_SIZE (64 * KIB)
-#define USUAL_SIZE (16 * MIB)
+#define USUAL_SYMBOLS 300000
 
 struct build_id running_kernel_build_id(void)
 {
@@ -78,16 +80,30 @@ static struct build_id current_key(void)
 	return error ? (struct build_id){0} : content_id(buffer_bytes(&state));
 }
 
-static struct error *read_pieces(struct running_kernel *kernel, int fd, struct buffer *text)
+/* Adds the whole symbols at the start of what has been read. False without memory. */
+typedef bool symbol_taker(struct kallsyms *table, struct cursor *list);
+
+static struct error *read_list(struct running_kernel *kernel, int fd, symbol_taker *take)
 {
-	TRY_ALLOC(buffer_room(text, USUAL_SIZE));
-	for (size_t got = PIECE_SIZE; got == PIECE_SIZE; text->size += got) {
-		char *room = buffer_room(text, PIECE_SIZE);
-		TRY_ALLOC(room);
-		TRY(read_full(fd, room, PIECE_SIZE, &got));
+	AUTO_DESTROY(kallsyms) struct kallsyms *table = NULL;
+	AUTO_FREE u8 *piece = malloc(PIECE_SIZE);
+	size_t left = 0, got;
+
+	TRY_ALLOC(piece);
+	TRY(kallsyms_create(USUAL_SYMBOLS, &table));
+	do {
+		TRY(read_full(fd, piece + left, PIECE_SIZE - left, &got));
+		struct cursor list = cursor_over(piece, left + got);
+		TRY_ALLOC(take(table, &list));
+		left = cursor_left(&list);
+		memmove(piece, list.at, left);
 		if (kernel->cancelled)
 			return error_new("it is no longer wanted");
-	}
+	} while (got);
+	if (left)
+		return error_new("the list of symbols is cut short");
+	TRY(kallsyms_finish(table));
+	kernel->table = TAKE(table);
 	return NULL;
 }
 
@@ -98,14 +114,24 @@ bool running_kernel_is_current(const struct running_kernel *kernel)
 	return build_id_equal(&now, &kernel->key.id);
 }
 
+/* Where another file has been mounted over the kernel's own, that is the one to go by. */
+static bool is_in_procfs(int fd)
+{
+	struct statfs system;
+
+	return fstatfs(fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
 static struct error *ask_kernel(struct running_kernel *kernel)
 {
-	AUTO(buffer_deinit) struct buffer text = {0};
-	AUTO_CLOSE int fd = -1;
+	AUTO_CLOSE int text = -1;
 
-	TRY(open_regular(KALLSYMS_PATH, &fd, NULL));
-	TRY(read_pieces(kernel, fd, &text));
-	return kallsyms_parse(&text, &kernel->table);
+	TRY(open_regular(KALLSYMS_PATH, &text, NULL));
+	AUTO_CLOSE int binary =
+		kernel->may_load_bpf && is_in_procfs(text) ? symbol_iterator_open() : -1;
+	if (binary >= 0)
+		error_destroy(read_list(kernel, binary, symbol_iterator_take));
+	return kernel->table ? NULL : read_list(kernel, text, kallsyms_add_text);
 }
 
 static void announce(struct running_kernel *kernel)

@@ -1,7 +1,7 @@
 /*
  * The symbols of the kernel that is running, loaded beside other work.
  *
- * The kernel takes 50 to 70 ms to list them, so an index keeps them for as long as they hold: until
+ * The kernel takes 25 to 70 ms to list them, so an index keeps them for as long as they hold: until
  * the next boot, or the next change of modules. It names no BPF programs, which come and go at
  * any time, and is read only while the kernel itself would show this process its addresses.
  */
@@ -10,9 +10,10 @@
 #include "base/once.h"
 #include "object/kernel/kallsyms.h"
 
-/* Set the first field and leave the rest zero. Any number of threads may use it. */
+/* Set the first two fields and leave the rest zero. Any number of threads may use it. */
 struct running_kernel {
 	const struct store *indexes; /* NULL to ask the kernel itself */
+	bool may_load_bpf; /* see iterator.h. A recorder would see the program come and go */
 
 	struct once started;
 	pthread_t thread;

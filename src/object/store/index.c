@@ -86,6 +86,12 @@ static void *save(void *context)
 	return NULL;
 }
 
+void index_save_now(struct index *index)
+{
+	if (index->store && index->store->path)
+		save(index);
+}
+
 void index_save(struct index *index)
 {
 	if (!index->store || !index->store->path || index->saving)

@@ -48,3 +48,5 @@ bool index_parse(struct index *index, struct bytes file);
  * time, so a failure is silent.
  */
 void index_save(struct index *index);
+/* The same on the caller's thread. */
+void index_save_now(struct index *index);
