@@ -289,9 +289,9 @@ def test_attributes_agree_with_perfs(options):
 def test_ways_to_take_stacks():
     assert asked_for("--call-graph", "dwarf,4001")["sample_stack_user"] == "4008"
     assert asked_for("-e", "cpu-clock/call-graph=dwarf,stack-size=512/")["sample_stack_user"] == "512"
-    assert asked_for("-g")["sample_type"].endswith("CALLCHAIN|PERIOD|REGS_USER|STACK_USER")
-    assert asked_for("--call-graph", "fp", "-g")["sample_type"].endswith("CALLCHAIN|PERIOD")
-    assert asked_for("--call-graph", "none")["sample_type"] == "IP|TID|TIME|PERIOD"
+    for options, fields in ((("-g",), "CALLCHAIN|PERIOD|REGS_USER|STACK_USER"),
+                            (("--call-graph", "fp", "-g"), "CALLCHAIN|PERIOD"), (("--call-graph", "none"), "PERIOD")):
+        assert asked_for("-e", "page-faults", *options)["sample_type"] == f"IP|TID|TIME|{fields}"
 
 
 def test_stack_copies_can_be_left_for_perf_to_unwind(tasks):

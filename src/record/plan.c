@@ -18,10 +18,21 @@
 /* The kernel counts its ids up from 1, and never gets this far. */
 #define FIRST_SYNTHETIC_ID (UINT64_C(1) << 56)
 
-void planned_event_enable(const struct planned_event *planned, bool on)
+void planned_event_enable(struct planned_event *planned, bool on)
 {
+	planned->paused = !on;
 	vec_for_each (fd, &planned->fds)
 		ioctl(*fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+u64 planned_event_read(const struct planned_event *planned, size_t word)
+{
+	u64 total = 0, reading[4];
+
+	vec_for_each (fd, &planned->fds)
+		if (read(*fd, reading, sizeof reading) > 0)
+			total += reading[word];
+	return total;
 }
 
 void planned_event_close(struct planned_event *planned)
@@ -330,7 +341,7 @@ struct error *plan_find_processes(struct plan *plan, size_t *whole)
 	return targets_find_threads_processes(&plan->options->target, &plan->pids);
 }
 
-const struct planned_event *plan_find_event(const struct plan *plan, const char *name)
+struct planned_event *plan_find_event(const struct plan *plan, const char *name)
 {
 	vec_for_each (planned, &plan->events)
 		if (same_text((*planned)->spec.name, name))

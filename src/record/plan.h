@@ -24,10 +24,13 @@ struct planned_event {
 	bool opened;
 	u64 id;	      /* the one that its records have in the recording */
 	VEC(int) fds; /* of its perf events, if it has any */
+	bool paused;
 };
 
 /* Turns its perf events on or off. */
-void planned_event_enable(const struct planned_event *planned, bool on);
+void planned_event_enable(struct planned_event *planned, bool on);
+/* Reads them, and adds up one of the first four words. */
+u64 planned_event_read(const struct planned_event *planned, size_t word);
 void planned_event_close(struct planned_event *planned);
 
 struct plan {
@@ -76,7 +79,7 @@ MUST_USE struct error *plan_describe(struct plan *plan);
 MUST_USE struct error *plan_describe_events(struct plan *plan);
 
 /* NULL if none has that name. */
-const struct planned_event *plan_find_event(const struct plan *plan, const char *name);
+struct planned_event *plan_find_event(const struct plan *plan, const char *name);
 
 static inline bool plan_has_new_events(const struct plan *plan)
 {

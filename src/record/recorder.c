@@ -297,7 +297,7 @@ static void enable_perf_events(const struct plan *plan, bool on)
 static void switch_events(struct recorder *recorder, const char *name, bool on)
 {
 	const struct plan *plan = &recorder->plan;
-	const struct planned_event *named = name ? plan_find_event(plan, name) : NULL;
+	struct planned_event *named = name ? plan_find_event(plan, name) : NULL;
 
 	if (!name || (named && plan->events.count == 1)) {
 		enable_sampling(recorder, on);

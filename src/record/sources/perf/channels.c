@@ -338,16 +338,40 @@ void channels_deinit(struct channels *channels)
 	vec_deinit(&channels->all);
 }
 
+static u64 losses_of(int fd)
+{
+	u64 reading[4]; /* the value, perhaps its time, its id, and the losses */
+	ssize_t size = read(fd, reading, sizeof reading);
+
+	return size > 0 ? reading[(size_t)size / sizeof(u64) - 1] : 0;
+}
+
 u64 channel_losses(const struct channel *channel)
 {
-	u64 total = 0;
+	u64 total = channel->retired_losses;
 
-	vec_for_each (fd, &channel->counters) {
-		u64 reading[4]; /* the value, perhaps its time, its id, and the losses */
-		ssize_t size = read(*fd, reading, sizeof reading);
-
-		if (size > 0)
-			total += reading[(size_t)size / sizeof(u64) - 1];
-	}
+	vec_for_each (fd, &channel->counters)
+		total += losses_of(*fd);
 	return total;
+}
+
+struct error *channels_retire_counters(struct channels *channels,
+				       const struct planned_event *planned)
+{
+	AUTO(u64_map_deinit) struct u64_map closing = {0};
+
+	vec_for_each (fd, &planned->fds)
+		TRY_ALLOC(u64_map_put(&closing, (u64)*fd));
+	vec_for_each (channel, &channels->all) {
+		size_t kept = 0;
+
+		vec_for_each (fd, &channel->counters) {
+			if (u64_map_find(&closing, (u64)*fd))
+				channel->retired_losses += losses_of(*fd);
+			else
+				channel->counters.items[kept++] = *fd;
+		}
+		channel->counters.count = kept;
+	}
+	return NULL;
 }

@@ -25,9 +25,10 @@ struct channel {
 	struct ring ring; /* closed where no event writes to it */
 	enum channel_role role;
 	i32 cpu;
-	bool tracks;	   /* task and map records come through it */
-	bool reachable;	   /* the target's cpuset has its CPU */
-	VEC(int) counters; /* the events here that count their losses. The plan owns them */
+	bool tracks;	    /* task and map records come through it */
+	bool reachable;	    /* the target's cpuset has its CPU */
+	VEC(int) counters;  /* the events here that count their losses. The plan owns them */
+	u64 retired_losses; /* of those that were closed */
 	struct thinner *_Atomic thinner; /* NULL until the oversampler first needs one */
 };
 
@@ -57,6 +58,9 @@ bool channels_wake_at_each_sample(const struct account *account);
 
 /* How many records found the ring full so far. 0 before Linux 6.0. */
 u64 channel_losses(const struct channel *channel);
+/* Before the event's descriptors are closed in mid-run. */
+MUST_USE struct error *channels_retire_counters(struct channels *channels,
+						const struct planned_event *planned);
 
 /* The parts of the sizing that need no kernel. */
 size_t ring_size_wanted(const struct plan *plan, enum channel_role role, size_t most);

@@ -142,7 +142,7 @@ static struct error *open_event(struct opener *opener, struct planned_event *pla
 	return NULL;
 }
 
-/* `last_fd` gets the event that was opened last, if any. */
+/* `last_fd` gets the event that was opened last, unless the tracker can stand for it. */
 static struct error *open_on_cpu(struct opener *opener, const struct attachment_point *point,
 				 size_t cpu_position, int *last_fd)
 {
@@ -168,7 +168,9 @@ static struct error *open_on_cpu(struct opener *opener, const struct attachment_
 			continue;
 		}
 		TRY(error);
-		*last_fd = vec_last(&planned->fds);
+		*last_fd = planned->event.attr.inherit && plan->tracker.event.attr.inherit
+				   ? -1
+				   : vec_last(&planned->fds);
 		if (planned->event.leader == planned->event.index)
 			leader = planned;
 	}

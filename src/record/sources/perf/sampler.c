@@ -2,12 +2,15 @@
 
 #include "base/clock.h"
 #include "kernel/events/open.h"
+#include "record/sources/perf/dither.h"
 #include "record/sources/perf/duplicates.h"
 #include "record/sources/perf/intake.h"
 #include "record/sources/perf/opener.h"
 #include "record/sources/perf/oversampler.h"
+#include "record/sources/perf/reattach.h"
 
 #define ENABLE_AGAIN_NS (20 * NS_PER_MS)
+#define REATTACHING_ROUND_NS (5 * NS_PER_MS)
 
 struct perf_sampler {
 	struct sample_source source;
@@ -19,6 +22,9 @@ struct perf_sampler {
 	struct stack_readings *readings; /* may be NULL */
 	struct duplicates duplicates;
 	struct oversampler *oversampler; /* may be NULL */
+	struct dither dither;
+	struct reattach reattach;
+	u64 reattached_at; /* from then on no thread has the first event twice; 0 for never */
 
 	bool was_disabled;
 	/* A thread that is being born as its events are turned on may inherit them off. */
@@ -104,7 +110,11 @@ static void complete_attrs(struct plan *plan)
 		if (!(*planned)->synthetic)
 			complete_attr(plan, *planned, read_format);
 	complete_attr(plan, &plan->tracker, read_format);
+	/* No task that inherits an event may be born unseen. */
+	if (target_is_attached(&plan->options->target))
+		tracker->disabled = 0;
 	settle_memory_fields(plan);
+	dither_prepare(plan);
 	if (times_the_target(plan) && !attr_is_clock(&plan_event(plan, 0)->attr))
 		plan->events.items[0]->event.attr.read_format |= PERF_FORMAT_TOTAL_TIME_RUNNING;
 	tracker->build_id = kernel_accepts((struct perf_event_attr){.mmap2 = 1, .build_id = 1});
@@ -127,11 +137,15 @@ static struct error *open_events(struct sample_source *source, const struct sour
 	TRY(channels_open(&sampler->channels, plan, context->account));
 	sampler->duplicates = (struct duplicates){plan, sampler->channels.all.count};
 	TRY(opener_open(&sampler->opener, command_pid_of(context)));
+	dither_init(&sampler->dither, plan);
+	if (sampler->dither.planned)
+		TRY(reattach_init(&sampler->reattach, plan, &sampler->channels,
+				  command_pid_of(context)));
 	return oversampler_create(plan, &sampler->channels, context->account,
 				  &sampler->oversampler);
 }
 
-static void turn_on(const struct perf_sampler *sampler, const struct planned_event *planned)
+static void turn_on(const struct perf_sampler *sampler, struct planned_event *planned)
 {
 	const struct perf_event_attr *attr = &planned->event.attr;
 
@@ -175,7 +189,6 @@ static void enable_again_when_due(struct perf_sampler *sampler)
 {
 	if (!sampler->enable_again_at || monotonic_ns() < sampler->enable_again_at)
 		return;
-	turn_on(sampler, &sampler->plan->tracker);
 	enable(&sampler->source, true);
 	sampler->enable_again_at = 0;
 }
@@ -199,6 +212,7 @@ static struct error *collect(struct sample_source *source, struct round *round)
 	/* A clock that lags behind the kernel's cannot say when the gap ended. */
 	if (sampler->newest > clock_ns(record_clock(sampler->plan->options)))
 		round->map_gap.end = sampler->newest;
+	reattach_deinit(&sampler->reattach);
 	if (sampler->oversampler)
 		oversampler_note_gap(sampler->oversampler);
 	return NULL;
@@ -224,37 +238,69 @@ static void count_other_losses(struct account *account, const struct record *rec
 		account->items[ACCOUNT_LOST_ELSEWHERE] += count;
 }
 
+static bool may_come_twice(const struct perf_sampler *sampler, const struct record *record)
+{
+	return sampler->opener.may_duplicate &&
+	       !(sampler->reattached_at && record->time > sampler->reattached_at &&
+		 record->event == 0 && record_type(record) == PERF_RECORD_SAMPLE);
+}
+
+static struct error *revise_one(struct perf_sampler *sampler, struct queued_record *queued)
+{
+	const struct record *record = &queued->record;
+	const struct planned_event *planned = sampler->plan->events.items[record->event];
+	bool inherited = false;
+
+	if (may_come_twice(sampler, record))
+		TRY(duplicates_check(&sampler->duplicates, queued));
+	if (queued->dropped)
+		return NULL;
+	if (planned == sampler->dither.planned && record_type(record) == PERF_RECORD_SAMPLE)
+		TRY(dither_thin(&sampler->dither, queued, &inherited));
+	unify_id(planned, record);
+	count_other_losses(sampler->account, record);
+	return reattach_note(&sampler->reattach, record, inherited);
+}
+
+static struct error *review_clocks(struct perf_sampler *sampler)
+{
+	u64 now = clock_ns(record_clock(sampler->plan->options));
+	bool replaced;
+
+	dither_vary(&sampler->dither);
+	TRY(reattach_review(&sampler->reattach, &replaced));
+	sampler->source.round_ns =
+		reattach_is_trying(&sampler->reattach) ? REATTACHING_ROUND_NS : 0;
+	if (replaced) {
+		dither_forget_clocks(&sampler->dither);
+		sampler->reattached_at = sampler->reattached_at ?: now;
+	}
+	return NULL;
+}
+
 static struct error *revise(struct sample_source *source, struct queued_record *records,
 			    size_t count)
 {
 	struct perf_sampler *sampler = sampler_of(source);
 
-	for (size_t i = 0; i < count; i++) {
-		struct queued_record *queued = &records[i];
-
-		if (queued->tag && sampler->opener.may_duplicate)
-			TRY(duplicates_check(&sampler->duplicates, queued));
-		if (!queued->tag || queued->dropped)
-			continue;
-		unify_id(sampler->plan->events.items[queued->record.event], &queued->record);
-		count_other_losses(sampler->account, &queued->record);
-	}
+	for (size_t i = 0; i < count; i++)
+		if (records[i].tag)
+			TRY(revise_one(sampler, &records[i]));
+	TRY(review_clocks(sampler));
 	return sampler->oversampler ? oversampler_review(sampler->oversampler, records, count)
 				    : NULL;
 }
 
 static u64 watched_ns(struct sample_source *source)
 {
-	const struct plan *plan = sampler_of(source)->plan;
-	const struct planned_event *first = plan->events.items[0];
-	u64 total = 0, reading[4]; /* the value, and then the time unless that is the value */
+	const struct perf_sampler *sampler = sampler_of(source);
+	const struct planned_event *first = sampler->plan->events.items[0];
 
-	if (!times_the_target(plan))
+	if (!times_the_target(sampler->plan))
 		return 0;
-	vec_for_each (fd, &first->fds)
-		if (read(*fd, reading, sizeof reading) > 0)
-			total += reading[!attr_is_clock(&first->event.attr)];
-	return total;
+	/* The time follows the value, unless it is the value. */
+	return sampler->reattach.counted +
+	       planned_event_read(first, !attr_is_clock(&first->event.attr));
 }
 
 static bool wake_at_samples(struct sample_source *source, bool on)
@@ -282,6 +328,8 @@ static void destroy(struct sample_source *source)
 			planned_event_close(*planned);
 		planned_event_close(&sampler->plan->tracker);
 	}
+	reattach_deinit(&sampler->reattach);
+	dither_deinit(&sampler->dither);
 	duplicates_deinit(&sampler->duplicates);
 	opener_deinit(&sampler->opener);
 	channels_deinit(&sampler->channels);

@@ -7,6 +7,7 @@
 #include "kernel/events/events.h"
 #include "kernel/ptrace/activity.h"
 #include "model/walk.h"
+#include "record/sources/perf/dither.h"
 
 #define DEEPEST_STACK (8 * MIB)
 #define READ_BYTES_PER_MS MIB /* of one thread */
@@ -76,6 +77,14 @@ static u64 period_of(const struct perf_event_attr *attr)
 	return steady && attr->sample_freq ? NS_PER_SECOND / attr->sample_freq : 0;
 }
 
+/* A dithered clock runs faster than it was asked to. */
+static u64 present_period(const struct reading_prompt *prompt)
+{
+	u64 interval = prompt->time - prompt->previous_time;
+
+	return MIN(MAX(interval, shortest_dithered(prompt->period)), prompt->period);
+}
+
 static void prompt_reading(struct stack_watch *watch, struct reading_prompt prompt)
 {
 	size_t i = 0;
@@ -112,7 +121,7 @@ void stack_watch_notice(struct stack_watch *watch, const struct event *event,
 	thread->sampled_at = sample->time;
 	if (sample->time < thread->deep_until && prompt.period >= LOOK_AT_MOST_EVERY_NS)
 		watch->due[(u32)sample->tid % READINGS_PER_LOOK] =
-			sample->time + prompt.period + SAMPLE_DELAY_NS;
+			sample->time + present_period(&prompt) + SAMPLE_DELAY_NS;
 }
 
 /*

@@ -103,8 +103,8 @@ static bool replace(struct thinner *thinner, struct record *record)
 /* The two layouts differ only up to the period. */
 static bool convert(struct thinner *thinner, struct record *sample)
 {
-	static const u64 copied[] = {PERF_SAMPLE_IP, PERF_SAMPLE_TID, PERF_SAMPLE_TIME,
-				     PERF_SAMPLE_ADDR, PERF_SAMPLE_CPU};
+	static const u64 copied[] = {PERF_SAMPLE_IP,   PERF_SAMPLE_TID,	      PERF_SAMPLE_TIME,
+				     PERF_SAMPLE_ADDR, PERF_SAMPLE_STREAM_ID, PERF_SAMPLE_CPU};
 	size_t rest = sample_offset_of(&thinner->dense, PERF_SAMPLE_PERIOD) + sizeof(u64);
 	u64 fields = thinner->main->attr.sample_type;
 	struct buffer *out = &thinner->converted;

@@ -13,17 +13,13 @@
 /* A stop takes about a quarter of this. */
 #define SHORTEST_PERIOD_NS (100 * NS_PER_US)
 #define SPARE_DESCRIPTORS 128
+#define STOPS_AT_A_PERIOD 16
 
 /* The fields that a stop gives by itself. */
 #define PLAIN_FIELDS                                                                    \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
-	 PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER)
-
-static bool is_clock(const struct perf_event_attr *attr)
-{
-	return attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
-	       attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
-}
+	 PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |           \
+	 PERF_SAMPLE_REGS_USER)
 
 /* Stops must come at a bounded rate, and be no events of that kind themselves. */
 static bool can_trigger(const struct planned_event *planned)
@@ -46,7 +42,8 @@ bool trigger_kind_init(struct trigger_kind *kind, const struct planned_event *pl
 	if (!can_trigger(planned))
 		return false;
 	*kind = (struct trigger_kind){.planned = planned, .event.attr = planned->event.attr};
-	if (is_clock(attr) && attr->freq) {
+	if (attr_is_clock(attr) && attr->freq) {
+		kind->dithered = true;
 		attr->sample_period = NS_PER_SECOND / attr->sample_freq;
 		attr->freq = 0;
 	}
@@ -69,7 +66,7 @@ struct error *trigger_open(struct trigger *trigger, const struct trigger_kind *k
 	/* With a whole period to run, a thread that lives for less would never be sampled. */
 	if (kind->period)
 		attr.sample_period = 1 + hash_pair((u64)tid, monotonic_ns()) % kind->period;
-	*trigger = (struct trigger){kind, .in_first_period = kind->period};
+	*trigger = (struct trigger){kind, .in_first_period = kind->period, .period = kind->period};
 
 	AUTO_CLOSE int fd = event_open_exactly(&attr, TARGET_TASK(tid, -1), -1);
 	if (fd < 0 || (u64)fd + SPARE_DESCRIPTORS > descriptor_limit())
@@ -107,6 +104,19 @@ void trigger_enable(const struct trigger *trigger, bool on)
 		ioctl(trigger->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
+/*
+ * An even clock would fall in step with loops. Each period that is up to an eighth too short is
+ * followed by one that is as much too long, so that the samples can all state the mean.
+ */
+static void vary_period(struct trigger *trigger)
+{
+	u64 mean = trigger->kind->period;
+
+	trigger->period = trigger->period < mean ? 2 * mean - trigger->period
+						 : mean - hash_u64(monotonic_ns()) % (mean / 8);
+	ioctl(trigger->fd, PERF_EVENT_IOC_PERIOD, &trigger->period);
+}
+
 void trigger_begin(struct trigger *trigger)
 {
 	if (trigger->ring.control) {
@@ -117,6 +127,9 @@ void trigger_begin(struct trigger *trigger)
 		trigger->in_first_period = false;
 		ioctl(trigger->fd, PERF_EVENT_IOC_PERIOD, &trigger->kind->period);
 		trigger_enable(trigger, true);
+	} else if (trigger->fired && trigger->kind->dithered &&
+		   ++trigger->stops % STOPS_AT_A_PERIOD == 0) {
+		vary_period(trigger);
 	}
 }
 

@@ -23,6 +23,7 @@ struct trigger_kind {
 	struct event event;
 	bool needs_ring; /* else a stop tells all that a sample would */
 	u64 period;	 /* 0 if the kernel varies it */
+	bool dithered;	 /* then that is the mean */
 };
 
 /* False for an event that can have no triggers. */
@@ -33,6 +34,8 @@ struct trigger {
 	int fd;
 	struct ring ring; /* which owns the descriptor, if there is one */
 	bool in_first_period;
+	u64 period; /* the present one, where the kind has one */
+	u32 stops;
 	bool fired; /* since the last stop */
 	u64 count;  /* of the event at that stop, if there is no ring and no fixed period */
 };
