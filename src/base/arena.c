@@ -3,8 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/pages.h"
+
 #define SMALLEST_BLOCK (4 * KIB)
-#define LARGEST_BLOCK (4 * MIB)
+#define LARGEST_BLOCK (256 * KIB)
 
 struct arena_block {
 	struct arena_block *next;
@@ -51,6 +53,7 @@ void *arena_alloc_slow(struct arena *arena, size_t size)
 	arena->blocks = block;
 	arena->size += room;
 	if (!alone) {
+		prefault(block->data, room);
 		arena->at = (u8 *)block->data + size;
 		arena->left = room - size;
 	}
