@@ -59,12 +59,12 @@ def test_kernel_index_follows_the_boot_and_the_modules():
     assert INDEXES.stat().st_mode & 0o077 == 0
 
 
-def many_functions(stem):
-    """60,000 of them, in pairs of overloads, each with an unwind entry. Every build has one id."""
-    names = [f"_Z{len(stem) + 5}{stem}{number:05}{kind}" for number in range(30000) for kind in "il"]
+def many_functions(stem, pairs=30000, build_id="0x0123456789abcdef"):
+    """Pairs of overloads, each with an unwind entry. Every build has one id."""
+    names = [f"_Z{len(stem) + 5}{stem}{number:05}{kind}" for number in range(pairs) for kind in "il"]
     Path("many.s").write_text("".join(
         f".type {name}, @function\n{name}: .cfi_startproc\nret\n.cfi_endproc\n.size {name}, 1\n" for name in names))
-    run(tool("gcc"), "-shared", "-nostdlib", "-Wl,--build-id=0x0123456789abcdef,--no-eh-frame-hdr",
+    run(tool("gcc"), "-shared", "-nostdlib", f"-Wl,--build-id={build_id},--no-eh-frame-hdr",
         "many.s", "-o", "many")
     functions = functions_of("many")
     return [functions[name][0] for name in (names[0], names[24691], names[-1])]
@@ -84,6 +84,21 @@ def test_symbol_indexes():
     assert names_in(rebuilt) == [name.replace("core", "else") for name in expected]
     perch("buildid-cache", "--purge-all")
     assert not kept()
+
+
+@pytest.mark.parametrize("build_id", ["0x0123456789abcdef", "none"])
+def test_index_does_not_serve_a_twin_that_differs_in_two_symbols(build_id):
+    """The table is too large to be read whole for a key, and the two lie between the places that are sampled."""
+    many_functions("core_", 45000, build_id)
+    table = int(re.search(r"\.symtab +SYMTAB +\w+ (\w+)", run(tool("readelf"), "-SW", "many").stdout)[1], 16)
+    data = bytearray(Path("many").read_bytes())
+    one, other = (slice(table + 24 * number + 8, table + 24 * number + 16) for number in (500, 501))
+    addresses = [int.from_bytes(data[value], "little") for value in (one, other)]
+    names = names_in(recording_of("many", addresses))
+    assert "symbols" in kept() and names[0] != names[1]
+    data[one], data[other] = data[other], data[one]
+    Path("twin").write_bytes(data)
+    assert names_in(recording_of("twin", addresses)) == names[::-1]
 
 
 def test_unwind_index():

@@ -54,10 +54,9 @@ struct error *binary_create(struct elf_file *file, const char *path, struct sear
 		return error_no_memory();
 	}
 	binary->file = file;
-	elf_file_id(file);
 	binary->stub_bounds = plt_bounds_of(file);
 	binary->search = search;
-	binary->kept = (struct kept_tables){&search->indexes, file->id};
+	binary->kept = (struct kept_tables){&search->indexes, file};
 	binary->path = strdup(path);
 	TRY_ALLOC(binary->path);
 	*result = TAKE(binary);
@@ -96,7 +95,7 @@ const struct build_id *binary_build_id(const struct binary *binary)
 
 const struct build_id *binary_id(const struct binary *binary)
 {
-	return &binary->file->id;
+	return elf_file_id(binary->file);
 }
 
 u16 binary_machine(const struct binary *binary)

@@ -1,7 +1,7 @@
 #include "object/kept_tables.h"
 
 #include "base/pool.h"
-#include "object/elf/fingerprint.h"
+#include "object/store/index_key.h"
 
 #define LEAST_KEPT MIB
 
@@ -30,7 +30,8 @@ static struct kept_table *add_table(struct kept_tables *kept, const struct index
 
 	if (!table || !vec_push(&kept->tables, table))
 		return NULL;
-	table->index = (struct index){kept->indexes, layout, {kept->id, sampled_checksum(section)}};
+	table->index = (struct index){kept->indexes, layout, index_key_of(kept->binary)};
+	index_key_add(&table->index.key, kept->binary, section);
 	return TAKE(table);
 }
 

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/vec.h"
+#include "object/elf/elf.h"
 #include "object/store/index.h"
 
 /* Set the first two fields and leave the rest zero. */
 struct kept_tables {
 	const struct store *indexes;
-	struct build_id id; /* of the binary */
+	const struct elf_file *binary;
 
 	pthread_mutex_t lock;
 	VEC(struct kept_table *) tables;

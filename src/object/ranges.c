@@ -1,7 +1,9 @@
 #include "object/ranges.h"
 
+#include "base/pages.h"
+
 #define FEW_RANGES 64
-#define DIGIT_BITS 8
+#define DIGIT_BITS 11
 #define DIGITS (1U << DIGIT_BITS)
 
 static void sort_by_insertion(struct range *ranges, size_t count)
@@ -17,7 +19,7 @@ static void sort_by_insertion(struct range *ranges, size_t count)
 
 static void sort_by_digit(const struct range *from, size_t count, unsigned shift, struct range *to)
 {
-	size_t next[DIGITS] = {0}, total = 0;
+	u32 next[DIGITS] = {0}, total = 0;
 
 	for (size_t i = 0; i < count; i++)
 		next[(from[i].start >> shift) % DIGITS]++;
@@ -29,7 +31,7 @@ static void sort_by_digit(const struct range *from, size_t count, unsigned shift
 		to[next[(from[i].start >> shift) % DIGITS]++] = from[i];
 }
 
-/* A radix sort is stable, and the addresses of one binary differ in only three or four bytes. */
+/* A radix sort is stable, and the addresses of one binary differ in only two or three digits. */
 static bool sort_by_start(range_list *ranges)
 {
 	u64 varying = 0;
@@ -46,10 +48,11 @@ static bool sort_by_start(range_list *ranges)
 	if (sorted)
 		return true;
 
-	AUTO_FREE struct range *spare = calloc(ranges->count, sizeof *spare);
+	AUTO_FREE struct range *spare = malloc(ranges->count * sizeof *spare);
 	if (!spare)
 		return false;
-	for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+	prefault(spare, ranges->count * sizeof *spare);
+	for (unsigned shift = (unsigned)__builtin_ctzll(varying); shift < 64; shift += DIGIT_BITS) {
 		if ((varying >> shift) % DIGITS) {
 			sort_by_digit(ranges->items, ranges->count, shift, spare);
 			SWAP(ranges->items, spare);
@@ -99,16 +102,18 @@ static const struct range *covering(const range_list *ranges, size_t count, u64 
 
 const struct range *ranges_find(const range_list *ranges, u64 address)
 {
-	size_t low = 0, high = ranges->count;
+	const struct range *items = ranges->items;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (ranges->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
+	if (!ranges->count || address < items[0].start)
+		return NULL;
+	/* Without a branch to mispredict, and with both of the next steps on their way. */
+	for (size_t count = ranges->count; count > 1; count -= count / 2) {
+		__builtin_prefetch(&items[low + count / 4]);
+		__builtin_prefetch(&items[low + count / 2 + count / 4]);
+		low += items[low + count / 2].start <= address ? count / 2 : 0;
 	}
-	return covering(ranges, low, address);
+	return covering(ranges, low + 1, address);
 }
 
 const struct range *ranges_find_next(const range_list *ranges, u64 address,

@@ -163,7 +163,7 @@ static const struct elf_file *find_package(struct companions *companions)
 	if (once_begin(&companions->package_sought)) {
 		struct wanted wanted = {
 			.binary = companions->binary,
-			.id = companions->binary->id,
+			.id = *elf_file_id(companions->binary),
 			.accepts = is_package,
 			.places = {{companions->binary_path, name}},
 		};

@@ -4,6 +4,7 @@
 #include "object/dwarf/companions.h"
 #include "object/dwarf/line_table.h"
 #include "object/dwarf/scopes.h"
+#include "object/store/index_key.h"
 
 /* Less DWARF than this is read about as soon as an index of it. */
 #define LEAST_INDEXED (4 * MIB)
@@ -102,15 +103,15 @@ static struct bytes stored_section(const struct elf_file *file, const char *name
 
 static struct store_key key_for(const struct debug_info *info)
 {
-	u32 sums[] = {
-		sampled_checksum(stored_section(info->elf, ".debug_info")),
-		sampled_checksum(stored_section(info->elf, ".debug_line")),
-		sampled_checksum(stored_section(info->elf, ".debug_str")),
-		info->supplement_elf != NULL,
-	};
+	static const char *const sections[] = {".debug_info", ".debug_line", ".debug_str"};
+	struct store_key key = index_key_of(info->companions.binary);
 
-	return (struct store_key){info->companions.binary->id,
-				  sampled_checksum((struct bytes){(const u8 *)sums, sizeof sums})};
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		index_key_add(&key, info->elf, stored_section(info->elf, sections[i]));
+	index_key_add(&key, info->supplement_elf,
+		      stored_section(info->supplement_elf, ".debug_str"));
+	index_key_add_number(&key, info->supplement_elf != NULL);
+	return key;
 }
 
 struct error *debug_info_create(const struct elf_file *file, const char *path,

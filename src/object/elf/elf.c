@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "object/elf/expand.h"
-#include "object/elf/identity.h"
 #include "object/elf/sectionless.h"
 
 /* An image that can be mapped starts at a multiple of the first. Its code comes within the second.
@@ -187,6 +186,7 @@ static struct error *map_from(int fd, u64 offset, const char *path, const struct
 		return error_errno(errno, "cannot map %s", path);
 	TRY(elf_file_take((struct bytes){data, size}, path, notes, file));
 	(*file)->offset = offset;
+	(*file)->version = file_version_of(&status);
 	return NULL;
 }
 
@@ -290,7 +290,7 @@ void elf_file_destroy(struct elf_file *file)
 }
 
 /* Go's own note ends with a hash of the binary, which saves reading all of what is often large. */
-struct build_id elf_file_compute_id(const struct elf_file *file)
+static struct build_id compute_id(const struct elf_file *file)
 {
 	const struct elf_section *go = elf_section_named(file, ".note.go.buildid");
 
@@ -299,11 +299,21 @@ struct build_id elf_file_compute_id(const struct elf_file *file)
 	return content_id(go && go->stored.size == GO_NOTE_SIZE ? go->stored : file->image);
 }
 
-const struct build_id *elf_file_id(struct elf_file *file)
+const struct build_id *elf_file_id(const struct elf_file *file)
 {
-	if (!file->id.size)
-		file->id = elf_file_compute_id(file);
+	struct elf_file *memo = (struct elf_file *)file;
+
+	if (once_begin(&memo->identified)) {
+		memo->id = compute_id(file);
+		once_end(&memo->identified);
+	}
 	return &file->id;
+}
+
+void elf_file_supply_id(struct elf_file *file, struct build_id id)
+{
+	file->id = id;
+	file->identified.done = true;
 }
 
 bool elf_file_has_code(const struct elf_file *file)
@@ -443,14 +453,34 @@ struct elf_symbols elf_symbols_in(const struct elf_file *file, struct elf_sectio
 	return table;
 }
 
+/* It is known to be whole, which lets the compiler drop the checks of each field. */
+static inline struct cursor symbol_entry(const struct elf_symbols *table, size_t index)
+{
+	size_t size = symbol_entry_size(table->file);
+	struct cursor entry = cursor_over(table->entries.data + index * size, size);
+
+	entry.swap = table->file->swap;
+	return entry;
+}
+
+void elf_symbol_prefetch(const struct elf_symbols *table, size_t index)
+{
+	if (index >= table->count)
+		return;
+	struct cursor entry = symbol_entry(table, index);
+	u32 name = cursor_u32(&entry);
+
+	if (name < table->names.size)
+		__builtin_prefetch(table->names.data + name);
+}
+
 struct elf_symbol elf_symbol(const struct elf_symbols *table, size_t index)
 {
 	struct elf_symbol symbol = {.name = ""};
 
 	if (index >= table->count)
 		return symbol;
-	struct cursor entry = elf_cursor(table->file, table->entries);
-	cursor_seek(&entry, index * symbol_entry_size(table->file));
+	struct cursor entry = symbol_entry(table, index);
 	symbol.name = string_at(table->names, cursor_u32(&entry)) ?: "";
 	if (!table->file->wide) {
 		symbol.value = cursor_u32(&entry);

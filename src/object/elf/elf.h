@@ -9,6 +9,7 @@
 #include "base/once.h"
 #include "base/vec.h"
 #include "object/elf/fingerprint.h"
+#include "object/elf/identity.h"
 
 /* The size of .note.go.buildid with the four hashes that the go command writes there. */
 #define GO_NOTE_SIZE 100
@@ -32,7 +33,8 @@ struct elf_section {
 struct elf_file {
 	char *path; /* for messages */
 	struct bytes image;
-	u64 offset; /* of the image in the file that holds it; mostly 0 */
+	u64 offset;		     /* of the image in the file that holds it; mostly 0 */
+	struct file_version version; /* of that file; zeros for an image from elsewhere */
 	bool owns_image;
 	bool sectionless; /* its sections were made up from its segments */
 	bool cut_short;
@@ -42,6 +44,7 @@ struct elf_file {
 	u64 entry_point;
 	struct bytes whole_build_id; /* of any length */
 	struct build_id build_id;
+	struct once identified;
 	struct build_id id; /* see elf_file_id() */
 	struct once fingerprinted;
 	struct fingerprint fingerprint; /* see elf_fingerprint() */
@@ -68,10 +71,10 @@ MUST_USE struct error *elf_file_over(struct bytes image, const char *path,
 void elf_file_destroy(struct elf_file *file);
 DEFINE_DESTROY(elf_file)
 
-/* The build-id, or else the content id. */
-struct build_id elf_file_compute_id(const struct elf_file *file);
-/* The same, remembered. The first call must come before the file is shared. */
-const struct build_id *elf_file_id(struct elf_file *file);
+/* The build-id, or else the content id, for which the first call reads the whole file. */
+const struct build_id *elf_file_id(const struct elf_file *file);
+/* Spares that work where the id is known. It must come before the file is shared. */
+void elf_file_supply_id(struct elf_file *file, struct build_id id);
 /* Whether a map at this offset of the file that holds the image shows one of its segments. */
 bool elf_file_is_mapped_at(const struct elf_file *file, u64 offset);
 /* False for a file of debug information alone. */
@@ -136,6 +139,8 @@ struct elf_symbols {
 struct elf_symbols elf_symbols_in(const struct elf_file *file, struct elf_section *section);
 /* All zeros, but for the name, past the end. */
 struct elf_symbol elf_symbol(const struct elf_symbols *table, size_t index);
+/* Starts fetching the name of a symbol that will soon be read. */
+void elf_symbol_prefetch(const struct elf_symbols *table, size_t index);
 
 struct elf_relocation {
 	u64 address, addend;

@@ -9,6 +9,8 @@
 /* Recordings store content ids, so their first word holds a version. */
 #define CONTENT_ID_TAG 0xc0de0001
 #define CONTENT_ID_WORDS 4
+/* The second checksum finds this much of what the first has read still in the cache. */
+#define CACHED_PIECE (64 * KIB)
 
 /* Devices are not compared: overlayfs and btrfs report another to stat() than in a map. */
 bool identity_has_inode(const struct binary_identity *identity, int fd, const struct stat *status)
@@ -43,13 +45,16 @@ struct file_version file_version_of(const struct stat *status)
  */
 struct build_id content_id(struct bytes contents)
 {
-	u32 words[CONTENT_ID_WORDS] = {
-		htobe32(CONTENT_ID_TAG),
-		htobe32((u32)contents.size),
-		htobe32(libdeflate_crc32(0, contents.data, contents.size)),
-		htobe32(libdeflate_adler32(1, contents.data, contents.size)),
-	};
+	u32 crc = 0, adler = 1;
 
+	for (size_t at = 0; at < contents.size; at += CACHED_PIECE) {
+		size_t size = MIN(CACHED_PIECE, contents.size - at);
+
+		crc = libdeflate_crc32(crc, contents.data + at, size);
+		adler = libdeflate_adler32(adler, contents.data + at, size);
+	}
+	u32 words[CONTENT_ID_WORDS] = {htobe32(CONTENT_ID_TAG), htobe32((u32)contents.size),
+				       htobe32(crc), htobe32(adler)};
 	return build_id_from(words, sizeof words);
 }
 

@@ -1,7 +1,12 @@
 #include "object/elf/symbols.h"
 
+#include "base/pages.h"
+#include "object/store/index_key.h"
+
 /* A table of fewer entries takes about as long to read as its index would. */
 #define LEAST_INDEXED 50000
+/* Names lie in another order than their symbols, so each would be a cache miss. */
+#define PREFETCH_DISTANCE 16
 
 enum {
 	PART_RANGES,
@@ -65,6 +70,8 @@ static struct error *add_section(struct symbol_table *table, const struct elf_sy
 
 	for (size_t i = 0; i < symbols->count; i++) {
 		struct elf_symbol symbol = elf_symbol(symbols, i);
+
+		elf_symbol_prefetch(symbols, i + PREFETCH_DISTANCE);
 		if (symbol.section == SHN_UNDEF || !(is_function(&symbol) || is_label(&symbol)) ||
 		    !symbol.name[0])
 			continue;
@@ -102,11 +109,22 @@ bool symbol_table_adopt(struct symbol_table *table)
 static struct store_key key_for(const struct elf_file *binary, const struct elf_symbols *full,
 				const struct elf_symbols *dynamic, u64 bias)
 {
-	u32 sums[] = {sampled_checksum(full->entries), sampled_checksum(full->names),
-		      sampled_checksum(dynamic->entries), (u32)bias};
+	struct store_key key = index_key_of(binary);
 
-	return (struct store_key){binary->id,
-				  sampled_checksum((struct bytes){(const u8 *)sums, sizeof sums})};
+	index_key_add(&key, full->file, full->entries);
+	index_key_add(&key, full->file, full->names);
+	index_key_add(&key, dynamic->file, dynamic->entries);
+	index_key_add_number(&key, bias);
+	return key;
+}
+
+static struct error *make_room(struct symbol_table *table, size_t count)
+{
+	TRY_ALLOC(vec_reserve(&table->ranges, count) && vec_reserve(&table->names, count));
+	/* The rest are commonly variables. */
+	prefault(table->ranges.items, count / 2 * sizeof *table->ranges.items);
+	prefault(table->names.items, count / 2 * sizeof *table->names.items);
+	return NULL;
 }
 
 struct error *symbol_table_read(struct symbol_table *table, const struct symbol_sources *sources)
@@ -126,6 +144,7 @@ struct error *symbol_table_read(struct symbol_table *table, const struct symbol_
 	if (index_load(index) && symbol_table_adopt(table))
 		return NULL;
 	index_deinit(index);
+	TRY(make_room(table, full.count + dynamic.count));
 	TRY(add_section(table, &full, STRINGS_FULL, bias));
 	TRY(add_section(table, &dynamic, STRINGS_DYNAMIC, 0));
 	TRY(symbol_table_finish(table));

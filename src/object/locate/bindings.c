@@ -27,9 +27,9 @@ struct binding binding_for(const struct binary_identity *identity)
 /* A content id is proof enough. */
 void binding_describe(struct binding *binding, const struct elf_file *file)
 {
-	binding->id = file->id;
+	binding->id = *elf_file_id(file);
 	binding->fingerprint =
-		is_content_id(&file->id) ? (struct fingerprint){0} : elf_fingerprint(file);
+		is_content_id(&binding->id) ? (struct fingerprint){0} : elf_fingerprint(file);
 	binding->image_offset = file->offset;
 }
 

@@ -29,7 +29,7 @@ struct binding {
 
 /* A binding for this map, with nothing known of its file. It borrows the path. */
 struct binding binding_for(const struct binary_identity *identity);
-/* Fills in the id, the fingerprint and the offset from a file that has had its id read. */
+/* Fills in the id, the fingerprint and the offset from a file. */
 void binding_describe(struct binding *binding, const struct elf_file *file);
 /* Whether two bindings are for maps that are alike but for their revisions, and a hash for that. */
 bool binding_has_same_name(const struct binding *a, const struct binding *b);

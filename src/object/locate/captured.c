@@ -154,7 +154,9 @@ static struct error *read_into_memory(struct capture *capture, int fd, struct el
 		unmap_bytes(&copy);
 		return error;
 	}
-	return elf_file_take(copy, capture->identity.path, capture->finder->options.notes, file);
+	TRY(elf_file_take(copy, capture->identity.path, capture->finder->options.notes, file));
+	(*file)->version = capture->version;
+	return NULL;
 }
 
 static struct error *open_image(struct capture *capture, int fd, struct elf_file **file)
@@ -299,6 +301,7 @@ static struct error *adopt(struct capture *capture, int root, struct known_binar
 	size_t count = finder->known.count;
 	char path[PATH_MAX];
 
+	elf_file_id(capture->file); /* before anybody can overwrite it */
 	vec_for_each (other, &finder->known)
 		note_version(*other, capture->version);
 	TRY(finder_adopt(finder, TAKE(capture->file), capture->identity.path, capture->version,

@@ -54,31 +54,34 @@ const struct store *finder_indexes(const struct finder *finder)
 	return finder->search.indexes.path ? &finder->search.indexes : NULL;
 }
 
-static u64 hash_id(const struct build_id *id)
+/* It leaves out a content id, which takes long to work out and is seldom needed. */
+static u64 hash_file(const struct elf_file *file)
 {
-	return hash_bytes(id->bytes, sizeof id->bytes, 0);
+	return hash_bytes(file->build_id.bytes, sizeof file->build_id.bytes, file->image.size);
 }
 
 static bool has_contents(const struct known_binary *known, const struct elf_file *file,
 			 struct file_version version)
 {
-	if (!build_id_equal(&known->file->id, &file->id) || known->file->offset != file->offset ||
-	    known->file->image.size != file->image.size || known->overwritten)
+	bool same_version = version.inode && file_versions_equal(known->version, version);
+
+	if (!build_id_equal(&known->file->build_id, &file->build_id) ||
+	    known->file->offset != file->offset || known->file->image.size != file->image.size ||
+	    known->overwritten)
 		return false;
-	if (version.inode && file_versions_equal(known->version, version))
-		return true;
 	/* An earlier mapping of the same inode shows the new bytes, whatever it showed before. */
 	if (version.inode && known->version.inode == version.inode && !known->in_memory)
-		return false;
-	return is_content_id(&file->id) ||
-	       fingerprints_equal(elf_fingerprint(known->file), elf_fingerprint(file));
+		return same_version;
+	return build_id_equal(elf_file_id(known->file), elf_file_id(file)) &&
+	       (same_version || is_content_id(elf_file_id(file)) ||
+		fingerprints_equal(elf_fingerprint(known->file), elf_fingerprint(file)));
 }
 
 struct error *finder_adopt(struct finder *finder, struct elf_file *taken, const char *path,
 			   struct file_version version, struct known_binary **result)
 {
 	AUTO_DESTROY(elf_file) struct elf_file *file = taken;
-	u64 hash = hash_id(elf_file_id(file));
+	u64 hash = hash_file(file);
 	char ran_from[PATH_MAX];
 
 	table_for_each_match (probe, &finder->by_id, hash) {
@@ -102,7 +105,7 @@ struct error *finder_adopt(struct finder *finder, struct elf_file *taken, const 
 
 struct known_binary *finder_known(const struct finder *finder, const struct binary *binary)
 {
-	table_for_each_match (probe, &finder->by_id, hash_id(binary_id(binary)))
+	table_for_each_match (probe, &finder->by_id, hash_file(binary_file(binary)))
 		if (finder->known.items[probe.position]->binary == binary)
 			return finder->known.items[probe.position];
 	return NULL;
@@ -119,7 +122,7 @@ bool finder_index_known(struct finder *finder)
 {
 	table_clear(&finder->by_id);
 	for (size_t i = 0; i < finder->known.count; i++)
-		if (!table_add(&finder->by_id, hash_id(&finder->known.items[i]->file->id), i))
+		if (!table_add(&finder->by_id, hash_file(finder->known.items[i]->file), i))
 			return false;
 	return true;
 }
@@ -187,7 +190,7 @@ void finder_write_binding(struct finder *finder, const struct binary_identity *i
 struct error *finder_visit_images(struct finder *finder, image_visitor *visit, void *context)
 {
 	vec_for_each (known, &finder->known)
-		TRY(visit(context, &(*known)->file->id, (*known)->file->image));
+		TRY(visit(context, elf_file_id((*known)->file), (*known)->file->image));
 	vec_for_each (result, &finder->search.results)
 		TRY(visit(context, &result->id, result->file->image));
 	return NULL;

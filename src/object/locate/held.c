@@ -59,7 +59,7 @@ static void settle(struct sighting *sighting)
 			build_id_from(file->whole_build_id.data, file->whole_build_id.size);
 
 		sighting->binding.fingerprint = (struct fingerprint){0};
-		if (now.size && build_id_equal(&now, &file->id))
+		if (now.size && build_id_equal(&now, elf_file_id(file)))
 			sighting->binding.id = (struct build_id){0};
 	}
 	sighting->settled = true;

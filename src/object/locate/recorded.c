@@ -36,7 +36,7 @@ static bool is_wanted(const struct request *request, struct elf_file *file)
 {
 	if (request->binding && request->version.inode &&
 	    file_versions_equal(request->binding->version, request->version)) {
-		file->id = request->id;
+		elf_file_supply_id(file, request->id);
 		return true;
 	}
 	if (!request->id.size)

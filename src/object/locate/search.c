@@ -221,9 +221,7 @@ static struct wanted wanted_by_id(const struct build_id *id, struct fingerprint 
 
 static bool is_binary(const struct elf_file *file, const struct wanted *wanted)
 {
-	struct build_id id = elf_file_compute_id(file);
-
-	return elf_file_has_code(file) && build_id_equal(&id, &wanted->id) &&
+	return elf_file_has_code(file) && build_id_equal(elf_file_id(file), &wanted->id) &&
 	       (!fingerprint_is_known(wanted->fingerprint) ||
 		fingerprints_match(elf_fingerprint(file), wanted->fingerprint));
 }
@@ -296,7 +294,7 @@ static struct wanted debug_file_of(const struct elf_file *binary, struct debug_l
 {
 	return (struct wanted){
 		.binary = binary,
-		.id = binary->build_id.size ? binary->build_id : binary->id,
+		.id = binary->build_id.size ? binary->build_id : *elf_file_id(binary),
 		.build_id = binary->whole_build_id,
 		.accepts = is_debug_file,
 		.context = link,
@@ -318,6 +316,9 @@ const struct elf_file *search_debug_file(struct search *search, const struct elf
 					 const char *path)
 {
 	struct debug_link link = debug_link_of(binary);
+
+	if (!binary->build_id.size && !link.name)
+		return NULL;
 	struct wanted wanted = debug_file_of(binary, &link);
 	struct hunt hunt = {search, &wanted, OWN_ROOT, richness(binary), HAS_ALL};
 	const char *symfs = search->symfs ?: "";

@@ -1,7 +1,9 @@
 #include "object/names/overloads.h"
 
 #include <ctype.h>
+#include <endian.h>
 
+#include "base/pages.h"
 #include "base/sort.h"
 #include "object/names/demangle.h"
 
@@ -9,6 +11,9 @@
 #define LONGEST_KEY (4 * KIB)
 /* Clones of a function, and instances of a template with its name, may lie before an overload. */
 #define MOST_NEIGHBOURS 32
+#define MOST_NAMES ((size_t)1 << 30)
+#define FEW_NAMES 4
+#define PREFETCH_DISTANCE 16
 
 static const struct index_layout layout = {"overloads", 1};
 
@@ -23,7 +28,7 @@ void overloads_deinit(struct overloads *overloads)
 static const char *key_of(const char *name)
 {
 	if (starts_with(name, "_ZN"))
-		return name + 3 + strspn(name + 3, "rVKRO");
+		return name + 3 + (isdigit((u8)name[3]) ? 0 : strspn(name + 3, "rVKRO"));
 	return starts_with(name, "_ZL") ? name + 3 : name + 2;
 }
 
@@ -34,41 +39,97 @@ static const char *key_at(const struct overloads *overloads, size_t position)
 	return spells_parameters(name) ? key_of(name) : "";
 }
 
+/* While names are sorted, an item's value is a position in the table and where that name's key
+ * lies. */
+static u64 sorted_value(const struct symbol_table *table, size_t position, const char *key)
+{
+	u64 strings = table->names.items[position].strings % STRINGS_KINDS;
+
+	return position << 34 | strings << 32 |
+	       (u32)((const u8 *)key - table->strings[strings].data);
+}
+
+/* From a byte of the item's key to the end of the strings that it is among. */
+static struct bytes rest_of(const struct symbol_table *table, const struct keyed *item,
+			    size_t depth)
+{
+	struct bytes strings = table->strings[item->value >> 32 & 3];
+	size_t offset = (u32)item->value + depth;
+
+	return (struct bytes){strings.data + offset, strings.size - offset};
+}
+
+/* The first eight bytes of a string, as a number that sorts as they do. */
+static u64 first_word(struct bytes text)
+{
+	const u64 ones = 0x0101010101010101;
+	u64 word = 0;
+
+	if (likely(text.size >= sizeof word))
+		word = load_u64(text.data);
+	else
+		memcpy(&word, text.data, text.size);
+	word = le64toh(word);
+
+	u64 zeros = (word - ones) & ~word & ones << 7;
+	return __builtin_bswap64(word & (zeros ^ (zeros - 1)));
+}
+
+static void sort_by_insertion(const struct symbol_table *table, struct keyed *items, size_t count,
+			      size_t depth)
+{
+	for (size_t i = 1; i < count; i++) {
+		for (size_t at = i;
+		     at && strncmp((const char *)rest_of(table, &items[at - 1], depth).data,
+				   (const char *)rest_of(table, &items[at], depth).data,
+				   LONGEST_KEY + sizeof(u64) - depth) > 0;
+		     at--)
+			SWAP(items[at - 1], items[at]);
+	}
+}
+
 /* Eight bytes at a time. Those before `depth` are equal, and none of them ends a name. */
-static void sort_from(const char *const *keys, struct keyed *items, struct keyed *scratch,
+static void sort_from(const struct symbol_table *table, struct keyed *items, struct keyed *scratch,
 		      size_t count, size_t depth)
 {
+	if (count <= FEW_NAMES) {
+		sort_by_insertion(table, items, count, depth);
+		return;
+	}
 	for (size_t i = 0; i < count; i++) {
-		const char *rest = keys[items[i].value] + depth;
-		u64 word = 0;
-
-		for (unsigned shift = 64; shift && *rest; rest++)
-			word |= (u64)(u8)*rest << (shift -= 8);
-		items[i].key = word;
+		if (i + PREFETCH_DISTANCE < count)
+			__builtin_prefetch(
+				rest_of(table, &items[i + PREFETCH_DISTANCE], depth).data);
+		items[i].key = first_word(rest_of(table, &items[i], depth));
 	}
 	sort_keyed(items, scratch, count);
 	for (size_t i = 0, run; i < count; i += run) {
 		run = keyed_run(items + i, count - i);
 		if (run > 1 && (u8)items[i].key && depth < LONGEST_KEY)
-			sort_from(keys, items + i, scratch, run, depth + sizeof(u64));
+			sort_from(table, items + i, scratch, run, depth + sizeof(u64));
 	}
 }
 
 static struct error *sort_names(struct overloads *overloads)
 {
 	const struct symbol_table *table = overloads->table;
-	AUTO_FREE const char **keys = malloc((table->names.count + 1) * sizeof *keys);
-	AUTO_FREE struct keyed *items = malloc((2 * table->names.count + 1) * sizeof *items);
-	size_t count = 0;
+	size_t total = MIN(table->names.count, MOST_NAMES), count = 0;
+	AUTO_FREE struct keyed *items = malloc((2 * total + 1) * sizeof *items);
 
-	TRY_ALLOC(keys && items);
-	for (size_t i = 0; i < table->names.count; i++)
-		if (*(keys[i] = key_at(overloads, i)))
-			items[count++].value = i;
-	sort_from(keys, items, items + count, count, 0);
+	TRY_ALLOC(items);
+	for (size_t i = 0; i < total; i++) {
+		const char *key = key_at(overloads, i);
+
+		if (i + PREFETCH_DISTANCE < total)
+			__builtin_prefetch(symbol_text(table, i + PREFETCH_DISTANCE));
+		if (*key)
+			items[count++].value = sorted_value(table, i, key);
+	}
+	prefault(items + count, count * sizeof *items);
+	sort_from(table, items, items + count, count, 0);
 	TRY_ALLOC(vec_resize(&overloads->sorted, count));
 	for (size_t i = 0; i < count; i++)
-		overloads->sorted.items[i] = (u32)items[i].value;
+		overloads->sorted.items[i] = (u32)(items[i].value >> 34);
 	return NULL;
 }
 

@@ -93,19 +93,20 @@ static enum tenancy tenancy_of(const struct store *store, const struct store_key
 struct store_key store_key_of(const struct store *store, const struct elf_file *binary)
 {
 	struct fingerprint fingerprint = elf_fingerprint(binary);
+	const struct build_id *id = elf_file_id(binary);
 	unsigned chosen = VARIANTS - 1;
 
-	if (is_content_id(&binary->id))
-		return (struct store_key){binary->id};
+	if (is_content_id(id))
+		return (struct store_key){*id};
 	for (unsigned i = VARIANTS; i-- > 0;) {
-		struct store_key key = nth_key(&binary->id, fingerprint, i);
+		struct store_key key = nth_key(id, fingerprint, i);
 		enum tenancy tenancy = tenancy_of(store, &key, binary);
 
 		if (tenancy == TENANCY_OWN)
 			return key;
 		chosen = tenancy == TENANCY_FREE ? i : chosen;
 	}
-	return nth_key(&binary->id, fingerprint, chosen);
+	return nth_key(id, fingerprint, chosen);
 }
 
 /* The original may have been overwritten since it was mapped. */
@@ -117,8 +118,8 @@ static bool is_faithful(int fd, const void *context)
 	error_destroy(elf_file_map(fd, original->path, NULL, &copy));
 	if (!copy)
 		return false;
-	if (is_content_id(&original->id))
-		return build_id_equal(elf_file_id(copy), &original->id);
+	if (is_content_id(elf_file_id(original)))
+		return build_id_equal(elf_file_id(copy), elf_file_id(original));
 	return build_id_equal(&copy->build_id, &original->build_id) &&
 	       fingerprints_match(elf_fingerprint(copy), elf_fingerprint(original));
 }

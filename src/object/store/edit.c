@@ -13,7 +13,7 @@ static struct error *open_file(const struct store *store, const char *path, stru
 
 	TRY(open_regular(path, &fd, NULL));
 	TRY(elf_file_map(fd, real ?: path, store->notes, file));
-	elf_file_id(*file);
+	elf_file_id(*file); /* so that a copy can be checked against what it was now */
 	return NULL;
 }
 
@@ -60,7 +60,7 @@ static struct error *update_from_origin(const struct store *store, const struct 
 	AUTO_DESTROY(elf_file) struct elf_file *file = NULL;
 
 	TRY(open_file(store, entry->origin, &file));
-	if (!build_id_equal(&file->id, &entry->key.id))
+	if (!build_id_equal(elf_file_id(file), &entry->key.id))
 		return error_new("%s is now another build", entry->origin);
 	return copy_in(store, file, true);
 }

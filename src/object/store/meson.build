@@ -3,5 +3,6 @@ core_sources += files(
   'copier.c',
   'edit.c',
   'index.c',
+  'index_key.c',
   'store.c',
 )

@@ -134,6 +134,9 @@ static bool find_in_search_table(const struct unwind_table *table, u64 address, 
 	for (size_t count = table->search_table.size / SEARCH_ROW_SIZE; count > 1;
 	     count -= count / 2) {
 		const u8 *middle = row + count / 2 * SEARCH_ROW_SIZE;
+
+		__builtin_prefetch(row + count / 4 * SEARCH_ROW_SIZE);
+		__builtin_prefetch(middle + count / 4 * SEARCH_ROW_SIZE);
 		if ((i32)load_u32(middle) <= (i64)(address - header))
 			row = middle;
 	}
