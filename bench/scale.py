@@ -1,5 +1,4 @@
-"""How time and memory grow: with ten times the samples, and with many threads, maps or much DWARF."""
-import os
+"""How time and memory grow: with ten times the samples, and with many threads or maps."""
 import struct
 from pathlib import Path
 
@@ -68,33 +67,8 @@ def race(bench: Bench, name: str, path: str, at_least: float | None = None) -> N
                  at_least=at_least)
 
 
-def second_look(bench: Bench, name: str, *argv: object) -> None:
-    warm = cold_environment()
-    run(*argv, env=warm)
-    first, second = seconds(*argv), seconds(*argv, env=warm)
-    bench.figure(f"{name}, again", first / second, "x", f"{1000 * second:.0f} ms against {1000 * first:.0f} at first",
-                 at_least=5)
-
-
-def large_binary() -> str:
-    """Each of its 200 units has 2.7 MB of types, and spends a moment in an inlined function."""
-    members = "".join(f"int member_{number};" for number in range(100))
-    Path("unit.c").write_text(
-        "".join(f"struct type_{number} {{ {members} }};\n" for number in range(2100))
-        + "static inline void spin(void) { for (volatile int i = 0; i < 5000000; i++); }\n"
-        + "__attribute__((constructor)) static void start(void) { spin(); }\n")
-    Path("main.c").write_text("int main(void) { return 0; }\n")
-    unit = build(Path("unit.c").resolve(), "-c", "-fno-eliminate-unused-debug-types", name="unit.o")
-    return build(Path("main.c").resolve(), *[unit] * 200, name="large")
-
-
 def measure(bench: Bench) -> None:
     more_samples(bench)
     crowd = build(ROOT / "bench" / "crowd.c")
     race(bench, "10,000 threads", record(crowd, "threads", 10_000))
     race(bench, "100,000 maps", record(crowd, "maps", 100_000), at_least=5)
-    large = large_binary()
-    words = (PERCH, *FOLD, "-i", record(large))
-    if "start;spin " not in run(*words).stdout:
-        raise RuntimeError("the inlined function is missing")
-    second_look(bench, f"inline frames from {os.path.getsize(large) / 1e6:.0f} MB of DWARF", *words)

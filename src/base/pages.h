@@ -18,3 +18,14 @@ static inline void prefault(void *memory, size_t size)
 
 	madvise((u8 *)memory - before, before + size, MADV_POPULATE_WRITE);
 }
+
+/* calloc() for memory of which every page will be used, such as a hash table. */
+static inline void *calloc_resident(size_t size, size_t alignment)
+{
+	void *memory = aligned_alloc(alignment, size);
+
+	if (!memory)
+		return NULL;
+	prefault(memory, size);
+	return memset(memory, 0, size);
+}

@@ -1,5 +1,7 @@
 #include "base/table.h"
 
+#include "base/pages.h"
+
 void table_deinit(struct table *table)
 {
 	free(table->slots);
@@ -25,7 +27,8 @@ static void place(struct table *table, struct table_slot slot)
 static bool grow(struct table *table)
 {
 	size_t old_size = table->slots ? (size_t)table->mask + 1 : 0, size = MAX(2 * old_size, 16);
-	struct table_slot *slots = size > UINT32_MAX ? NULL : calloc(size, sizeof *slots);
+	struct table_slot *slots =
+		size > UINT32_MAX ? NULL : calloc_resident(size * sizeof *slots, sizeof *slots);
 
 	if (!slots)
 		return false;

@@ -1,5 +1,7 @@
 #include "base/vec.h"
 
+#include "base/pages.h"
+
 bool vec_grow(void *items, size_t *capacity, size_t count, size_t more, size_t item_size)
 {
 	size_t needed;
@@ -25,6 +27,7 @@ bool vec_set_count(void *items, size_t *capacity, size_t *count, size_t wanted, 
 		if (wanted > *capacity && !vec_grow(items, capacity, 0, wanted, item_size))
 			return false;
 		memcpy(&array, items, sizeof array);
+		prefault(array + *count * item_size, (wanted - *count) * item_size);
 		memset(array + *count * item_size, 0, (wanted - *count) * item_size);
 	}
 	*count = wanted;

@@ -7,6 +7,8 @@
  */
 #include "model/space.h"
 
+#include "base/pages.h"
+
 #define SHORTEST_BLOCK 16
 #define LONGEST_BLOCK 16384
 /* A block has a mapping for so many bytes that the editor has, so each adds about a third. */
@@ -245,6 +247,7 @@ static struct run store(struct space_editor *editor, const struct mapping *mappi
 
 		if (!room)
 			return (struct run){0};
+		prefault(room, count * sizeof *room);
 		*block = (struct mapping_block){side == HIGHER ? room : room + count, count};
 	}
 	struct mapping *copy = side == HIGHER ? block->edge++ : --block->edge;

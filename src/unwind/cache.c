@@ -1,13 +1,14 @@
 /* Makes unwinders, and fills the caches that are off the hottest path. */
 #include "unwind/cache.h"
 
+#include "base/pages.h"
 #include "unwind/code/scan.h"
 #include "unwind/tables/table.h"
 
 struct error *unwinder_create(unwind_locate *locate, struct unwinder **unwinder)
 {
 	/* No key matches zeros. */
-	TRY_ALLOC(*unwinder = calloc_aligned(1, sizeof **unwinder, _Alignof(struct unwinder)));
+	TRY_ALLOC(*unwinder = calloc_resident(sizeof **unwinder, _Alignof(struct unwinder)));
 	(*unwinder)->locate = locate;
 	return NULL;
 }

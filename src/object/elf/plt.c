@@ -61,6 +61,20 @@ static const char *target_of(const struct plt_reader *reader, const struct elf_s
 	return elf_symbol(imports, relocation->symbol).name;
 }
 
+/* These name no function. They come first, and in a large library they are nearly all. */
+static u64 count_relative_relocations(const struct elf_file *file)
+{
+	struct cursor entries = elf_read_section(file, ".dynamic");
+
+	while (cursor_left(&entries)) {
+		u64 tag = cursor_u64(&entries), value = cursor_u64(&entries);
+
+		if (tag == DT_RELACOUNT)
+			return value;
+	}
+	return 0;
+}
+
 static struct error *read_relocations(struct plt_reader *reader, struct elf_section *section)
 {
 	const struct elf_file *file = reader->file;
@@ -68,6 +82,8 @@ static struct error *read_relocations(struct plt_reader *reader, struct elf_sect
 	struct cursor entries = elf_cursor(file, section->stored);
 	bool lazy = same_text(section->name, ".rela.plt");
 
+	if (same_text(section->name, ".rela.dyn"))
+		cursor_take_array(&entries, count_relative_relocations(file), sizeof(Elf64_Rela));
 	for (struct elf_relocation relocation; elf_next_relocation(&entries, &relocation);) {
 		const char *target = target_of(reader, &imports, &relocation);
 		if (lazy)

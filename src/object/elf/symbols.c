@@ -3,8 +3,8 @@
 #include "base/pages.h"
 #include "object/store/index_key.h"
 
-/* A table of fewer entries takes about as long to read as its index would. */
-#define LEAST_INDEXED 50000
+/* A table of fewer entries takes only a few milliseconds to read. */
+#define LEAST_INDEXED 40000
 /* Names lie in another order than their symbols, so each would be a cache miss. */
 #define PREFETCH_DISTANCE 16
 

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/file.h"
+#include "base/pages.h"
 #include "base/sort.h"
 #include "object/elf/elf.h"
 #include "object/lines.h"
@@ -16,6 +17,8 @@
 #define TYPE_END '?'
 /* A search for a function gives up after so many other symbols at its address. */
 #define MOST_ALIASES 256
+#define USUAL_NAME_SIZE 24
+#define PREFAULT_STEP 4096 /* symbols */
 
 enum {
 	PART_ENTRIES,
@@ -45,7 +48,7 @@ struct error *kallsyms_create(size_t expected, struct kallsyms **result)
 	AUTO_DESTROY(kallsyms) struct kallsyms *table = calloc(1, sizeof *table);
 
 	TRY_ALLOC(table && vec_reserve(&table->entries, expected) &&
-		  buffer_room(&table->names, expected * 24));
+		  buffer_room(&table->names, expected * USUAL_NAME_SIZE));
 	*result = TAKE(table);
 	return NULL;
 }
@@ -73,8 +76,22 @@ static inline size_t add_string(struct buffer *strings, size_t *latest, struct b
 	return *latest;
 }
 
+/* The size of the kernel's list is not known beforehand, so its pages are fetched in steps. */
+static void prefault_next_step(struct kallsyms *table)
+{
+	struct buffer *names = &table->names;
+	size_t count = table->entries.count;
+
+	prefault(table->entries.items + count, MIN(table->entries.capacity - count, PREFAULT_STEP) *
+						       sizeof *table->entries.items);
+	prefault(names->data + names->size,
+		 MIN(names->capacity - names->size, PREFAULT_STEP * USUAL_NAME_SIZE));
+}
+
 bool kallsyms_add(struct kallsyms *table, const struct kallsyms_line *line)
 {
+	if (unlikely(table->entries.count % PREFAULT_STEP == PREFAULT_STEP - 1))
+		prefault_next_step(table);
 	/* A name that starts with '$' only marks the kind of code on Arm. */
 	if (!line->address || !line->name.size || line->name.data[0] == '$')
 		return true;

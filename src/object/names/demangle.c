@@ -14,7 +14,8 @@
 #define LONGEST_D_NAME (4 * KIB)
 #define MOST_D_REFERENCES 32
 
-#define RUST_HASH_LENGTH (sizeof "17h0123456789abcdefE" - 1)
+#define RUST_HASH_START "17h"
+#define RUST_HASH_LENGTH (sizeof RUST_HASH_START "0123456789abcdefE" - 1)
 #define GO_ASSEMBLY_SUFFIX ".abi0"
 
 /* Appends the readable form of a name, or is false and appends nothing. */
@@ -75,7 +76,7 @@ static bool demangle_cpp(struct buffer *out, const char *name, bool with_paramet
 /* Rust's older names are valid C++ ones that end in a hash. */
 static bool demangle_rust_or_cpp(struct buffer *out, const char *name, bool with_parameters)
 {
-	return demangle_rust(out, name, with_parameters) ||
+	return (strstr(name, RUST_HASH_START) && demangle_rust(out, name, with_parameters)) ||
 	       demangle_cpp(out, name, with_parameters);
 }
 
@@ -218,7 +219,7 @@ size_t function_spelling_length(const char *name)
 		length = suffix ? MIN(length, (size_t)(suffix - name)) : length;
 	}
 	if (starts_with(name, "_ZN") && length > RUST_HASH_LENGTH && name[length - 1] == 'E' &&
-	    starts_with(name + length - RUST_HASH_LENGTH, "17h"))
+	    starts_with(name + length - RUST_HASH_LENGTH, RUST_HASH_START))
 		length -= RUST_HASH_LENGTH;
 	return length;
 }
