@@ -153,3 +153,12 @@ def test_indexes_keep_to_their_limit(monkeypatch):
     for stem in ("core_", "else_"):
         assert re.match(stem, names_in(recording_of("many", many_functions(stem)))[0])
     assert 0 < sum(file.stat().st_size for file in INDEXES.glob("*/*")) <= 3 << 20
+
+
+def test_small_index_is_saved_without_listing_the_others(monkeypatch):
+    """A listing removes the entries that are empty, and with thousands it takes longer than the look itself."""
+    monkeypatch.setenv("PERCH_STORE_SIZE", "100000G")
+    os.makedirs(INDEXES, 0o700)
+    (INDEXES / "abcd").mkdir()
+    folded(recording_of("shapes", addresses_in(functions_of(with_much_dwarf()))))
+    assert set(kept()) == {"source"} and (INDEXES / "abcd").exists()

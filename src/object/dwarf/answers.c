@@ -184,8 +184,7 @@ void answers_deinit(struct answers *answers)
 		next.parts[PART_ANSWERS] = VEC_BYTES(&packing.answers);
 		next.parts[PART_FRAMES] = VEC_BYTES(&packing.frames);
 		next.parts[PART_STRINGS] = buffer_bytes(&packing.strings);
-		index_save(&next);
-		index_deinit(&next);
+		index_save_now(&next);
 	}
 	index_deinit(&answers->stored);
 	vec_deinit(&answers->fresh);

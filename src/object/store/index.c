@@ -65,6 +65,15 @@ bool index_load(struct index *index)
 	return index->mapping.size;
 }
 
+/*
+ * Pruning lists every entry, which takes far longer than a small index does to save. So it is done
+ * by lot, about once for each 64th of the limit that is written.
+ */
+static bool is_time_to_prune(const struct store *store, u64 size, u32 lot)
+{
+	return (double)size * 64 >= (double)store->limit * lot / UINT32_MAX;
+}
+
 static void *save(void *context)
 {
 	static const u8 padding[PART_ALIGNMENT];
@@ -74,15 +83,18 @@ static void *save(void *context)
 	struct bytes pieces[1 + 2 * INDEX_PARTS] = {{(const u8 *)&header, sizeof header}};
 	struct store_item item = {index->key, index->layout->name, index->layout->name, pieces,
 				  ARRAY_SIZE(pieces)};
+	u64 total = sizeof header;
 
 	for (size_t i = 0; i < INDEX_PARTS; i++) {
 		size_t size = header.sizes[i] = index->parts[i].size;
 
 		pieces[1 + 2 * i] = index->parts[i];
 		pieces[2 + 2 * i] = (struct bytes){padding, align_up(size, PART_ALIGNMENT) - size};
+		total += size;
 	}
-	error_destroy(store_put(index->store, &item)
-			      ?: store_prune(index->store, index->store->limit));
+	AUTO_DESTROY(error) struct error *error = store_put(index->store, &item);
+	if (!error && is_time_to_prune(index->store, total, header.checksum))
+		error = store_prune(index->store, index->store->limit);
 	return NULL;
 }
 
