@@ -26,6 +26,11 @@ add_project_arguments(
   language: 'c',
 )
 
+# gcc joins neighbouring fields into vector loads, which stall on the narrow stores just before.
+if cc.get_id() == 'gcc'
+  add_project_arguments('-fno-tree-slp-vectorize', language: 'c')
+endif
+
 includes = include_directories('include', 'src')
 threads = dependency('threads')
 

@@ -23,29 +23,52 @@ bool buffer_grow(struct buffer *buffer, size_t more)
 	return false;
 }
 
-/* Pads for a number of `digits` digits, and returns the end of its place. */
-static char *place_number(struct buffer *buffer, unsigned digits, unsigned width, char pad)
+#define SPARE_ROOM 16
+
+/* Pads for a number of `digits` digits, and returns the end of its place, with room to spare. */
+static inline char *place_number(struct buffer *buffer, unsigned digits, unsigned width, char pad)
 {
 	unsigned size = MAX(digits, width);
-	char *room = buffer_room(buffer, size);
+	char *room = buffer_room(buffer, size + SPARE_ROOM);
 
 	if (unlikely(!room))
 		return NULL;
-	if (size > digits)
+	memset(room, pad, SPARE_ROOM);
+	if (unlikely(size - digits > SPARE_ROOM))
 		memset(room, pad, size - digits);
 	buffer->size += size;
 	return room + size;
 }
 
+#define EIGHT_DIGITS 100000000
+
+/* Eight digits at once, each in a byte, with the first in the lowest. */
+static u64 decimal_digits(u32 value)
+{
+	u64 fours = value / 10000 | (u64)(value % 10000) << 32;
+	u64 hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+	u64 twos = hundreds | (fours - 100 * hundreds) << 16;
+	u64 tens = twos * 103 >> 10 & 0x000f000f000f000f;
+
+	return tens | (twos - 10 * tens) << 8;
+}
+
 void buffer_add_decimal(struct buffer *buffer, u64 value, unsigned width, char pad)
 {
-	unsigned digits = 1;
+	if (unlikely(value >= EIGHT_DIGITS)) {
+		buffer_add_decimal(buffer, value / EIGHT_DIGITS, MAX(width, 8) - 8, pad);
+		value %= EIGHT_DIGITS;
+		width = 8;
+		pad = '0';
+	}
 
-	for (u64 limit = 10; digits < 20 && value >= limit; limit *= 10)
-		digits++;
-	char *end = place_number(buffer, digits, width, pad);
-	for (; end && digits; digits--, value /= 10)
-		*--end = (char)('0' + value % 10);
+	u64 digits = decimal_digits((u32)value);
+	unsigned zeros = (unsigned)__builtin_ctzll(digits | (u64)1 << 56) / 8;
+	char *end = place_number(buffer, 8 - zeros, width, pad);
+	u64 text = htole64((digits | 0x3030303030303030) >> 8 * zeros);
+
+	if (likely(end))
+		memcpy(end - (8 - zeros), &text, sizeof text);
 }
 
 /* Eight digits at once, in the order that they are read. */
@@ -63,8 +86,7 @@ static u64 hex_digits(u32 value)
 void buffer_add_hex(struct buffer *buffer, u64 value, unsigned width, char pad)
 {
 	unsigned digits = (67 - (unsigned)__builtin_clzll(value | 1)) / 4;
-	char *end =
-		buffer_room(buffer, width + 16) ? place_number(buffer, digits, width, pad) : NULL;
+	char *end = place_number(buffer, digits, width, pad);
 
 	if (unlikely(!end))
 		return;

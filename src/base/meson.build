@@ -17,6 +17,7 @@ core_sources += files(
   'statistics.c',
   'table.c',
   'text.c',
+  'turns.c',
   'vec.c',
   'watchdog.c',
 )

@@ -1,6 +1,7 @@
 #include "model/symbolizer.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 
 #include "base/pool.h"
 #include "base/table.h"
@@ -8,7 +9,11 @@
 #include "perfdata/records/mixed_chain.h"
 
 #define MOST_INLINED 256
-#define MOST_SITES ((size_t)1 << 18) /* past this the cache starts over, to bound its memory */
+#define FEWEST_SLOTS 256
+#define MOST_SITE_SLOTS                                                            \
+	((size_t)1 << 19)  /* past this the cache starts over, to bound its memory \
+			    */
+#define TOP_ADDRESSES 8192 /* among which callchains have their marks */
 
 /* A function, under the name that the binary gives it, so that it is demangled only once. */
 struct known_function {
@@ -17,13 +22,20 @@ struct known_function {
 	bool overloaded; /* as in its source frame */
 };
 
+/* Read without the lock. One that has been outgrown stays, for whoever is still in it. */
+struct place_index {
+	size_t mask;
+	const struct place *_Atomic slots[];
+};
+
 struct symbolizer {
 	struct symbolizer_options options;
-	pthread_mutex_t lock; /* for all below. Binaries are read without it */
+	struct place_index *_Atomic place_index;
+	_Alignas(128) pthread_mutex_t lock; /* for all below. Binaries are read without it */
 	VEC(const struct place *) places;
 	VEC(const struct frame *) frames;
 	VEC(const struct known_function *) functions;
-	struct table place_index, frame_index, function_index;
+	struct table frame_index, function_index;
 	struct interner files;
 	struct arena arena;
 };
@@ -42,10 +54,11 @@ struct finding {
 struct error *symbolizer_create(const struct symbolizer_options *options,
 				struct symbolizer **result)
 {
-	struct symbolizer *symbolizer = malloc(sizeof *symbolizer);
+	struct symbolizer *symbolizer =
+		aligned_alloc(_Alignof(struct symbolizer), sizeof *symbolizer);
 
 	TRY_ALLOC(symbolizer);
-	*symbolizer = (struct symbolizer){*options, PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+	*symbolizer = (struct symbolizer){*options, .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 	*result = symbolizer;
 	return NULL;
 }
@@ -56,7 +69,6 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	vec_deinit(&symbolizer->places);
 	vec_deinit(&symbolizer->frames);
 	vec_deinit(&symbolizer->functions);
-	table_deinit(&symbolizer->place_index);
 	table_deinit(&symbolizer->frame_index);
 	table_deinit(&symbolizer->function_index);
 	interner_deinit(&symbolizer->files);
@@ -219,24 +231,51 @@ static bool is_symbol(const struct function *function, const struct symbol *symb
 	return function->start == symbol->start && same_spelling(known->spelling, symbol->name);
 }
 
-static u64 place_hash(const struct finding *finding)
-{
-	return hash_pair((uintptr_t)finding->module, finding->offset);
-}
-
 static const struct place *find_place(const struct symbolizer *symbolizer,
 				      const struct finding *finding)
 {
-	table_for_each_match (probe, &symbolizer->place_index, place_hash(finding)) {
-		const struct place *place = symbolizer->places.items[probe.position];
-		const struct function *function = place_function(place);
-		if (place->module == finding->module && place->offset == finding->offset &&
-		    function->kernel == finding->kernel &&
-		    (!place->varies ||
-		     (finding->located && is_symbol(function, &finding->location.symbol))))
+	const struct place_index *index = symbolizer->place_index;
+	const struct place *place;
+
+	for (u64 at = hash_pair((uintptr_t)finding->module, finding->offset);
+	     index && (place = index->slots[at & index->mask]); at++)
+		if (place->offset == finding->offset && place->module == finding->module &&
+		    place_function(place)->kernel == finding->kernel &&
+		    (!place->varies || (finding->located && is_symbol(place_function(place),
+								      &finding->location.symbol))))
 			return place;
-	}
 	return NULL;
+}
+
+static void index_place(struct place_index *index, const struct place *place)
+{
+	u64 at = hash_pair((uintptr_t)place->module, place->offset);
+
+	while (index->slots[at & index->mask])
+		at++;
+	atomic_store_explicit(&index->slots[at & index->mask], place, memory_order_release);
+}
+
+static bool list_place(struct symbolizer *symbolizer, const struct place *place)
+{
+	struct place_index *index = symbolizer->place_index;
+	size_t size = index ? index->mask + 1 : 0;
+
+	if (2 * symbolizer->places.count > size) {
+		size_t wanted = MAX(4 * size, FEWEST_SLOTS);
+		struct place_index *larger = arena_calloc(
+			&symbolizer->arena, 1, sizeof *larger + wanted * sizeof *larger->slots);
+
+		if (!larger)
+			return false;
+		larger->mask = wanted - 1;
+		for (size_t i = 0; i < size; i++)
+			if (index->slots[i])
+				index_place(larger, index->slots[i]);
+		symbolizer->place_index = index = larger;
+	}
+	index_place(index, place);
+	return true;
 }
 
 /* A place that is `listed` can be found again by its address. */
@@ -264,8 +303,7 @@ static const struct place *add_place(struct symbolizer *symbolizer, const struct
 	if (rival)
 		return rival;
 	place->number = (u32)symbolizer->places.count;
-	if (!vec_push(&symbolizer->places, place) ||
-	    (listed && !table_add(&symbolizer->place_index, place_hash(finding), place->number)))
+	if (!vec_push(&symbolizer->places, place) || (listed && !list_place(symbolizer, place)))
 		return NULL;
 	return place;
 }
@@ -303,12 +341,8 @@ static const struct place *place_at(struct symbolizer *symbolizer, const struct 
 	finding.offset = offset;
 	finding.kernel = kernel;
 	finding.located = false;
-	/* A symbol alone is found faster than the lock changes hands. */
-	if (symbolizer->options.inlines || symbolizer->options.detail != DETAIL_FUNCTION) {
-		LOCK_SCOPE(&symbolizer->lock);
-		if ((place = find_place(symbolizer, &finding)))
-			return place;
-	}
+	if ((place = find_place(symbolizer, &finding)))
+		return place;
 	investigate(&symbolizer->options, space, &finding, time);
 
 	LOCK_SCOPE(&symbolizer->lock);
@@ -360,24 +394,35 @@ const struct place *symbolizer_place(struct symbolizer *symbolizer, u32 number)
 
 void site_cache_deinit(struct site_cache *cache)
 {
-	table_deinit(&cache->index);
-	vec_deinit(&cache->sites);
+	free(TAKE(cache->slots));
 }
 
-static bool keep_site(struct site_cache *cache, const struct site *site)
+static bool make_room(struct site_cache *cache)
 {
-	if (cache->sites.count == MOST_SITES) {
-		table_clear(&cache->index);
-		cache->sites.count = 0;
+	size_t size = cache->slots ? cache->mask + 1 : 0;
+
+	if (2 * cache->count < size)
+		return true;
+	if (size == MOST_SITE_SLOTS) {
+		memset(cache->slots, 0, size * sizeof *cache->slots);
+		cache->count = 0;
+		return true;
 	}
-	return vec_push(&cache->sites, *site) &&
-	       table_add(&cache->index, site_hash(site->space, site->address),
-			 cache->sites.count - 1);
+
+	size_t wanted = MAX(2 * size, FEWEST_SLOTS);
+	AUTO_FREE struct site *old = calloc_aligned(wanted, sizeof *old, 2 * sizeof *old);
+	if (!old)
+		return false;
+	SWAP(old, cache->slots);
+	cache->mask = wanted - 1;
+	for (const struct site *site = old; size--; site++)
+		if (site->place)
+			*site_slot(cache, site->realm | SITE_PLAIN, site->address) = *site;
+	return true;
 }
 
-/* Many processes map one binary. This saves each but the first a turn at the shared lock. */
-static const struct place *recall_place(struct site_cache *cache, const struct space *space,
-					u64 address, bool kernel, u64 time)
+static const struct place *find_place_in(struct symbolizer *symbolizer, const struct space *space,
+					 u64 address, bool kernel, u64 time)
 {
 	const struct mapping *mapping = space_find(space, address);
 	struct module *module = mapping ? mapping->module : NULL;
@@ -387,34 +432,24 @@ static const struct place *recall_place(struct site_cache *cache, const struct s
 		module = module_of_language_frame(space, language_word_frame(address));
 		offset = module ? language_word_frame(address) : address | 1;
 	}
-
-	const struct place **recent =
-		&cache->recent[hash_pair((uintptr_t)module, offset) % RECENT_PLACES];
-
-	if (!*recent || (*recent)->offset != offset || (*recent)->module != module || !module ||
-	    (*recent)->varies || place_function(*recent)->kernel != kernel)
-		*recent = place_at(cache->symbolizer, space, module, offset, kernel, time);
-	return *recent;
+	return place_at(symbolizer, space, module, offset, kernel, time);
 }
 
 const struct site *site_resolve(struct site_cache *cache, const struct space *space, u64 address,
 				bool kernel, u64 time)
 {
-	table_for_each_match (probe, &cache->index, site_hash(space, address))
-		if (site_is(&cache->sites.items[probe.position], space, address, kernel))
-			return &cache->sites.items[probe.position];
+	const struct place *place = find_place_in(cache->symbolizer, space, address, kernel, time);
+	uintptr_t realm = site_realm(space, kernel);
 
-	const struct place *place = recall_place(cache, space, address, kernel, time);
-	if (!place)
+	if (!place || !make_room(cache))
 		return NULL;
-	cache->passing = (struct site){
-		.space = space,
-		.address = address,
-		.place = place,
-		.frame = place->frames[0]->number,
-		.frame_count = (u16)place->frame_count,
-		.nameless = place->nameless != NAMED,
-		.kernel = kernel,
-	};
-	return place->varies || keep_site(cache, &cache->passing) ? &cache->passing : NULL;
+
+	struct site *site = place->varies ? &cache->passing : site_slot(cache, realm, address);
+	if (place->nameless)
+		realm ^= SITE_NAMED;
+	if (place->frame_count > 1 || address + TOP_ADDRESSES <= TOP_ADDRESSES)
+		realm ^= SITE_SINGLE;
+	cache->count += !place->varies;
+	*site = (struct site){address, realm, place, place->frames[0]->number, place->number};
+	return site;
 }

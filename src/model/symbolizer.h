@@ -36,23 +36,24 @@ const struct place *symbolizer_place(struct symbolizer *symbolizer, u32 number);
 
 /* A cached place. It repeats what the hottest loops need, to save them two cache misses. */
 struct site {
-	const struct space *space;
 	u64 address;
-	const struct place *place;
-	u32 frame; /* the number of the innermost */
-	u16 frame_count;
-	bool nameless, kernel;
+	uintptr_t realm;	   /* its space, and the bits below */
+	const struct place *place; /* NULL in a free slot */
+	u32 frame;		   /* the number of the innermost */
+	u32 place_number;
 };
 
-#define RECENT_PLACES 4096
+#define SITE_KERNEL 1
+#define SITE_NAMED 2
+#define SITE_SINGLE 4 /* it is one frame, and its address is neither 0 nor near the top */
+#define SITE_PLAIN (SITE_NAMED | SITE_SINGLE)
 
 /* One thread's cache. Set `symbolizer` and leave the rest zero. */
 struct site_cache {
 	struct symbolizer *symbolizer;
-	struct table index;
-	VEC(struct site) sites;
-	struct site passing;			   /* an answer that holds only for a time */
-	const struct place *recent[RECENT_PLACES]; /* by module and offset */
+	struct site *slots;
+	size_t mask, count;
+	struct site passing; /* an answer that holds only for a time */
 };
 
 void site_cache_deinit(struct site_cache *cache);
@@ -60,33 +61,35 @@ void site_cache_deinit(struct site_cache *cache);
 const struct site *site_resolve(struct site_cache *cache, const struct space *space, u64 address,
 				bool kernel, u64 time);
 
-static inline u64 site_hash(const struct space *space, u64 address)
+static inline uintptr_t site_realm(const struct space *space, bool kernel)
 {
-	return (address + ((uintptr_t)space << 17)) * 0x9e3779b97f4a7c15 >> 32;
+	return (uintptr_t)space | SITE_PLAIN | (kernel ? SITE_KERNEL : 0);
 }
 
-static inline bool site_is(const struct site *site, const struct space *space, u64 address,
-			   bool kernel)
+/* Where the search for a site starts, in a cache that has slots. */
+static inline struct site *site_home(const struct site_cache *cache, uintptr_t realm, u64 address)
 {
-	return site->address == address && site->space == space && site->kernel == kernel;
+	return &cache->slots[(address + (realm << 17)) * 0x9e3779b97f4a7c15 >> 40 & cache->mask];
 }
 
-/* The site if it is where it most likely is, or else NULL. */
-static inline const struct site *site_guess(const struct site_cache *cache,
-					    const struct space *space, u64 address, bool kernel)
+/* Likewise the site, or else the free slot where it belongs. */
+static inline struct site *site_slot(const struct site_cache *cache, uintptr_t realm, u64 address)
 {
-	u32 guess = table_guess(&cache->index, site_hash(space, address));
+	struct site *site = site_home(cache, realm, address);
 
-	return likely(guess != UINT32_MAX &&
-		      site_is(&cache->sites.items[guess], space, address, kernel))
-		       ? &cache->sites.items[guess]
-		       : NULL;
+	while (unlikely(site->address != address || (site->realm | SITE_PLAIN) != realm) &&
+	       site->place)
+		site = &cache->slots[(size_t)(site + 1 - cache->slots) & cache->mask];
+	return site;
 }
 
 /* What lay at a run-time address. Valid until the next call, and NULL without memory. */
 static inline const struct site *site_find(struct site_cache *cache, const struct space *space,
 					   u64 address, bool kernel, u64 time)
 {
-	return site_guess(cache, space, address, kernel)
-		       ?: site_resolve(cache, space, address, kernel, time);
+	const struct site *site =
+		likely(cache->slots) ? site_slot(cache, site_realm(space, kernel), address) : NULL;
+
+	return likely(site && site->place) ? site
+					   : site_resolve(cache, space, address, kernel, time);
 }

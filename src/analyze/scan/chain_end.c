@@ -90,6 +90,11 @@ static void drop_frames(struct resolver *resolver, const struct place *place)
 bool judge_chain_end(struct resolver *resolver, struct resolved_sample *resolved, size_t *count)
 {
 	const struct chain_address *addresses = resolved->addresses;
+	u32 number = addresses[*count - 1].place_number;
+
+	if (likely(number < resolver->needs.count && resolver->needs.items[number] == NEED_NONE))
+		return true;
+
 	size_t garbage = addresses[*count - 1].place->module ? 0 : garbage_count(resolved);
 	enum need need;
 

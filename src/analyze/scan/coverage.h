@@ -1,6 +1,7 @@
 /* Compares the CPU time that the samples stand for with what the kernel says was used. */
 #pragma once
 
+#include "analyze/scan/feed.h"
 #include "perfdata/own/account.h"
 
 #define THROTTLE_CURE "record with a lower -F"
@@ -26,7 +27,20 @@ struct coverage {
 struct clock_samples {
 	const struct event *event; /* NULL if there is none */
 	u64 count, period;
+	u8 period_offset; /* in its samples; 0 when they have the event's */
 };
+
+static inline void clock_samples_add(struct clock_samples *clock, const struct item *item)
+{
+	size_t offset = clock->period_offset;
+	bool stored = offset && !item->period && item->size >= offset + sizeof(u64);
+
+	if (!clock->event || item->event != clock->event->index)
+		return;
+	clock->count += item->samples;
+	clock->period += stored ? load_u64(item->data + offset)
+				: item->period ?: clock->event->attr.sample_period;
+}
 
 /* A clock, or failing that cycles. NULL if the recording has neither. */
 const struct event *find_running_event(const struct recording *recording);

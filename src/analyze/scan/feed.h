@@ -78,8 +78,9 @@ struct item {
 	const struct made_sample *made;
 
 	/* Private: its record, unless it was made. */
+	u32 layout;
 	const u8 *data;
-	u32 size, layout;
+	u32 size;
 };
 
 /* One batch. Its records, and its arena, last until its worker is done with it. */

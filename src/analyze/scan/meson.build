@@ -11,4 +11,5 @@ core_sources += files(
   'stamper.c',
   'subjects.c',
   'sums.c',
+  'worker.c',
 )

@@ -15,12 +15,14 @@ struct context {
 void resolver_init(struct resolver *resolver, const struct resolver_options *options)
 {
 	*resolver = (struct resolver){*options, .sites.symbolizer = options->symbolizer,
+				      .callers.symbolizer = options->symbolizer,
 				      .weaver = options->weaver};
 }
 
 void resolver_deinit(struct resolver *resolver)
 {
 	site_cache_deinit(&resolver->sites);
+	site_cache_deinit(&resolver->callers);
 	walker_destroy_pointee(&resolver->walker);
 	flaws_deinit(&resolver->flaws);
 	weaver_deinit(&resolver->weaver);
@@ -116,9 +118,9 @@ static inline bool count_nameless(struct resolver *resolver, const struct site *
 
 static inline bool add_frames(struct resolver *resolver, const struct site *site)
 {
-	if (site->nameless && !count_nameless(resolver, site))
+	if (!(site->realm & SITE_NAMED) && !count_nameless(resolver, site))
 		return false;
-	if (unlikely(site->frame_count > 1))
+	if (unlikely(!(site->realm & SITE_SINGLE)))
 		return add_all_frames(resolver, site->place);
 	return vec_push(&resolver->frames, site->frame);
 }
@@ -137,18 +139,21 @@ static size_t follow_plain_callers(struct resolver *resolver, struct context con
 				   struct words chain, bool unwound,
 				   struct chain_address *restrict addresses)
 {
+	const struct site_cache sites = {.slots = resolver->callers.slots, resolver->callers.mask};
 	u32 *restrict frames = resolver->frames.items + resolver->frames.count;
+	uintptr_t realm = site_realm(context.space, context.kernel);
+	bool returned = !context.kernel && !unwound;
 	size_t count = 0;
 
-	for (; count < chain.count; count++) {
-		u64 word = word_at(chain, count);
-		const struct site *site = site_guess(&resolver->sites, context.space,
-						     word - !context.kernel, context.kernel);
+	for (; sites.slots && count < chain.count; count++) {
+		const struct site *site =
+			site_slot(&sites, realm, word_at(chain, count) - !context.kernel);
 
-		if (unlikely(!site || site->frame_count > 1 || site->nameless || !is_address(word)))
+		if (unlikely(site->realm != realm))
 			break;
 		frames[count] = site->frame;
-		addresses[count] = (struct chain_address){site->place, !context.kernel && !unwound};
+		addresses[count] =
+			(struct chain_address){site->place, site->place_number, returned};
 	}
 	resolver->frames.count += count;
 	return count;
@@ -184,7 +189,9 @@ static bool follow(struct resolver *resolver, struct resolved_sample *resolved, 
 			break;
 		}
 		bool returned = !innermost && !context.kernel && word;
-		const struct site *site = site_at(resolver, item, context, word - returned);
+		const struct site *site =
+			site_find(count ? &resolver->callers : &resolver->sites, context.space,
+				  word - returned, context.kernel, item->time);
 		if (unlikely(!site))
 			return false;
 		/* The sampled instruction stands in for the first address, being more exact. */
@@ -192,8 +199,8 @@ static bool follow(struct resolver *resolver, struct resolved_sample *resolved, 
 		if (!repeats_leaf && unlikely(!add_frames(resolver, site)))
 			return false;
 		/* perf prints the addresses that it unwinds itself already stepped back. */
-		resolver->addresses.items[count++] =
-			(struct chain_address){site->place, returned && !unwound};
+		resolver->addresses.items[count++] = (struct chain_address){
+			site->place, site->place_number, returned && !unwound};
 		innermost = false;
 
 		struct words rest = {chain.data + (i + 1) * sizeof word, chain.count - i - 1};
@@ -283,8 +290,8 @@ void resolver_warm_up(struct resolver *resolver, const struct item *item)
 		;
 	for (u64 first = at;
 	     at < fields.callchain.count && is_address(word_at(fields.callchain, at)); at++)
-		site_at(resolver, item, host_context(item, false),
-			word_at(fields.callchain, at) - (at > first));
+		site_find(&resolver->callers, item->stamp.user,
+			  word_at(fields.callchain, at) - (at > first), false, item->time);
 }
 
 static struct error *resolve_placeholder(struct resolver *resolver,

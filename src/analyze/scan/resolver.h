@@ -11,6 +11,7 @@
 /* One address of a callchain. */
 struct chain_address {
 	const struct place *place;
+	u32 place_number;
 	bool returned; /* the chain held a return address, which is one past `place` */
 };
 
@@ -58,6 +59,7 @@ struct resolver {
 
 	/* Private. */
 	struct site_cache sites;
+	struct site_cache callers; /* apart, because they are few and most often asked for */
 	struct walker *walker;
 	struct weaver weaver;
 	u64 weight;	 /* how many samples the current one stands for */
@@ -79,6 +81,15 @@ MUST_USE struct error *resolver_resolve(struct resolver *resolver, const struct 
 
 /* Names the program's part of a sample's callchain ahead of time, and counts nothing. */
 void resolver_warm_up(struct resolver *resolver, const struct item *item);
+
+/* Starts to fetch what naming an instruction in the item's program will take. */
+static inline void resolver_prefetch(const struct resolver *resolver, const struct item *item,
+				     u64 address)
+{
+	if (likely(resolver->sites.slots))
+		__builtin_prefetch(
+			site_home(&resolver->sites, site_realm(item->stamp.user, false), address));
+}
 
 /* Any other address that a sample holds, in the program or the kernel. NULL without memory. */
 const struct place *resolver_place(struct resolver *resolver, const struct item *item, u64 address);

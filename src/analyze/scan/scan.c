@@ -1,29 +1,25 @@
 #include "analyze/scan/scan.h"
 
 #include "analyze/scan/stamper.h"
-#include "base/pool.h"
+#include "analyze/scan/worker.h"
+#include "base/turns.h"
 #include "perfdata/records/features.h"
 
 /* A turn is shorter than a sleep and a wake-up, so a worker tries this often before it sleeps. */
 #define SPINS 20000
 #define SPINS_PER_TRY 50
-#define MOST_POSTPONED (16 * MIB) /* for each worker */
-#define MOST_PLACES_KEPT 100000	  /* by a run without an end */
-#define LONGEST_TURN 64		  /* in batches */
+#define MOST_PLACES_KEPT 100000 /* by a run without an end */
 
-struct worker {
-	struct batch batch;
+/* A worker, with what the scan keeps for it. */
+struct member {
+	struct worker worker;
 	u64 batch_number;
 	u64 renamings; /* of the scan, when its resolver was made */
-	struct feed feed;
-	struct feed postponed; /* samples that would have to wait for the kernel's names */
-	struct resolver resolver;
-	struct visit visit;
 };
 
 /* The state of scan_next(). */
 struct stepper {
-	struct worker worker;
+	struct member member;
 	size_t next; /* item */
 	bool ended;
 };
@@ -44,13 +40,10 @@ struct scan {
 	u64 batches;
 	bool ended;
 
-	pthread_mutex_t writing;
-	pthread_cond_t turn_changed;
-	_Atomic u64 turn; /* the batch whose text is next */
-	atomic_bool failed;
+	struct turns writing; /* one for each batch. Any failure abandons them */
 };
 
-static void start_resolver(struct worker *worker, const struct scan *scan)
+static void start_resolver(struct member *member, const struct scan *scan)
 {
 	struct resolver_options resolving = {
 		.playback = scan->playback,
@@ -62,23 +55,22 @@ static void start_resolver(struct worker *worker, const struct scan *scan)
 		.weaver = weaver_of(&scan->options),
 	};
 
-	resolver_init(&worker->resolver, &resolving);
-	worker->renamings = scan->renamings;
+	resolver_init(&member->worker.resolver, &resolving);
+	member->renamings = scan->renamings;
 }
 
-static void worker_init(struct worker *worker, const struct scan *scan, unsigned number)
+static void member_init(struct member *member, const struct scan *scan, unsigned number)
 {
-	*worker = (struct worker){.visit = {scan->visitor.context, number, &worker->resolver}};
-	start_resolver(worker, scan);
-}
+	const struct clock_samples *clock = &scan->stamper.clock;
 
-static void worker_deinit(struct worker *worker)
-{
-	batch_deinit(&worker->batch);
-	feed_deinit(&worker->feed);
-	feed_deinit(&worker->postponed);
-	resolver_deinit(&worker->resolver);
-	buffer_deinit(&worker->visit.out);
+	*member = (struct member){{
+		.visitor = &scan->visitor,
+		.batch.worker = number,
+		.visit = {scan->visitor.context, number, &member->worker.resolver},
+		.bursts = scan->stamper.bursts,
+		.clock = {clock->event, .period_offset = clock->period_offset},
+	}};
+	start_resolver(member, scan);
 }
 
 static struct error *open_filter(struct scan *scan)
@@ -108,8 +100,6 @@ struct error *scan_open(const struct analysis_options *options, struct scan **re
 	*scan = (struct scan){
 		.options = *options,
 		.reading = PTHREAD_MUTEX_INITIALIZER,
-		.writing = PTHREAD_MUTEX_INITIALIZER,
-		.turn_changed = PTHREAD_COND_INITIALIZER,
 	};
 	TRY(playback_open(&playing, &scan->playback));
 	TRY(open_filter(scan));
@@ -120,12 +110,13 @@ struct error *scan_open(const struct analysis_options *options, struct scan **re
 void scan_destroy(struct scan *scan)
 {
 	if (scan->stepper)
-		worker_deinit(&scan->stepper->worker);
+		worker_deinit(&scan->stepper->member.worker);
 	free(scan->stepper);
 	vec_for_each (stage, &scan->stages)
 		(*stage)->destroy(*stage);
 	vec_deinit(&scan->stages);
 	stamper_deinit(&scan->stamper);
+	turns_deinit(&scan->writing);
 	flaws_deinit(&scan->flaws);
 	filter_deinit(&scan->filter);
 	symbolizer_destroy_pointee(&scan->symbolizer);
@@ -194,16 +185,11 @@ struct error *scan_quality(const struct scan *scan, struct quality *quality)
 	return quality_assess(&scan->flaws, &account, &scan->stamper.clock, quality);
 }
 
-/* While another worker has the serial pass, this one reads ahead for it. */
-static pthread_mutex_t *await_serial_pass(struct scan *scan, struct worker *worker)
+static pthread_mutex_t *await_serial_pass(struct scan *scan)
 {
 	for (int spins = 0; spins < SPINS;) {
 		if (pthread_mutex_trylock(&scan->reading) == 0)
 			return &scan->reading;
-		if (reader_read_ahead(scan->playback->reader, &worker->batch)) {
-			spins = 0;
-			continue;
-		}
 		do
 			cpu_relax();
 		while (++spins % SPINS_PER_TRY);
@@ -211,30 +197,32 @@ static pthread_mutex_t *await_serial_pass(struct scan *scan, struct worker *work
 	return lock_mutex(&scan->reading);
 }
 
-static struct error *read_batch(struct scan *scan, struct worker *worker)
+static struct error *read_batch(struct scan *scan, struct worker *worker, bool polling)
 {
 	pthread_mutex_t *guard = scan->visitor.guard;
 
 	if (guard)
 		pthread_mutex_unlock(guard);
-	struct error *error = reader_next(scan->playback->reader, &worker->batch);
+	struct error *error =
+		(polling ? reader_poll : reader_next)(scan->playback->reader, &worker->batch);
 	if (guard)
 		pthread_mutex_lock(guard);
+	worker->feed.last = !polling && !worker->batch.records.count;
 	return error;
 }
 
-static struct error *fill_feed(struct scan *scan, struct worker *worker)
+static struct error *fill_feed(struct scan *scan, struct member *member, bool polling)
 {
 	const struct playback *playback = scan->playback;
+	struct worker *worker = &member->worker;
 	u64 done, total;
 
-	TRY(read_batch(scan, worker));
-	if (worker->renamings != scan->renamings) {
+	TRY(read_batch(scan, worker, polling));
+	if (member->renamings != scan->renamings) {
 		resolver_deinit(&worker->resolver);
-		start_resolver(worker, scan);
+		start_resolver(member, scan);
 	}
-	worker->batch_number = scan->batches++;
-	worker->feed.last = !worker->batch.records.count;
+	member->batch_number = scan->batches++;
 	TRY(stamper_stamp(&scan->stamper, &worker->batch, &worker->feed));
 	vec_for_each (stage, &scan->stages)
 		TRY((*stage)->run(*stage, &worker->feed));
@@ -246,137 +234,51 @@ static struct error *fill_feed(struct scan *scan, struct worker *worker)
 }
 
 /* The serial pass. `taken` is false once another worker has met the end. */
-static struct error *take_batch(struct scan *scan, struct worker *worker, bool *taken)
+static struct error *take_batch(struct scan *scan, struct member *member, bool polling, bool *taken)
 {
-	TRY_ALLOC(flaws_take(&scan->flaws, &worker->resolver.flaws));
-	*taken = !scan->ended && !scan->failed;
+	TRY_ALLOC(flaws_take(&scan->flaws, &member->worker.resolver.flaws));
+	*taken = !scan->ended && !scan->writing.abandoned;
 	if (!*taken)
 		return NULL;
 	scan->ended = true; /* unless all goes well */
-	/* Summing may leave nothing to visit. Its table then stays a while in this core's cache. */
-	do
-		TRY(fill_feed(scan, worker));
-	while (scan->stamper.sums && !worker->feed.items.count && !worker->feed.last &&
-	       scan->batches % LONGEST_TURN);
-	scan->ended = worker->feed.last;
+	TRY(fill_feed(scan, member, polling));
+	scan->ended = member->worker.feed.last;
 	return NULL;
 }
 
-/* The running kernel takes some 50 ms to list its names, in which other samples can be done. */
-static struct error *postpone_kernel_samples(const struct scan *scan, struct worker *worker)
+static struct error *write_in_turn(struct scan *scan, struct member *member)
 {
-	if (scan->visitor.order < VISIT_IN_ANY_ORDER ||
-	    worker->postponed.arena.size > MOST_POSTPONED ||
-	    !machine_awaits_kernel_names(scan->playback->machine))
-		return NULL;
-	vec_for_each (item, &worker->feed.items) {
-		if (item->kind != ITEM_SAMPLE || item->dropped || !item_in_kernel(item))
-			continue;
-		TRY_ALLOC(feed_add_copy(&worker->postponed, item));
-		item->dropped = true;
-	}
-	return NULL;
-}
+	struct worker *worker = &member->worker;
 
-static struct error *visit_feed(const struct visitor *visitor, struct worker *worker,
-				const struct feed *feed)
-{
-	struct resolved_sample resolved;
-
-	vec_for_each (item, &feed->items) {
-		if (unlikely(item->dropped))
-			continue;
-		if (unlikely(item->kind != ITEM_SAMPLE)) {
-			if (visitor->other)
-				TRY(visitor->other(&worker->visit, item));
-		} else if (visitor->sample) {
-			TRY(resolver_resolve(&worker->resolver, item, &resolved));
-			if (resolved.item && !resolved.hidden)
-				TRY(visitor->sample(&worker->visit, &resolved));
-			else if (resolved.item && visitor->hidden)
-				TRY(visitor->hidden(&worker->visit, &resolved));
-		} else {
-			worker->resolver.flaws.samples++;
-		}
-	}
-	return NULL;
-}
-
-static void announce(struct scan *scan)
-{
-	LOCK_SCOPE(&scan->writing);
-	pthread_cond_broadcast(&scan->turn_changed);
-}
-
-static struct error *write_in_turn(struct scan *scan, struct worker *worker)
-{
-	for (int spins = 0; spins < SPINS && scan->turn != worker->batch_number; spins++)
-		cpu_relax();
-	{
-		LOCK_SCOPE(&scan->writing);
-		while (scan->turn != worker->batch_number && !scan->failed)
-			pthread_cond_wait(&scan->turn_changed, &scan->writing);
-	}
-	if (scan->failed)
-		return NULL;
 	/* The text may go to the terminal that shows the progress. */
 	if (worker->visit.out.size && isatty(scan->visitor.fd))
 		note_progress(scan->playback->notes, NULL, 0, 0);
-	TRY(buffer_flush(&worker->visit.out, scan->visitor.fd));
-	scan->turn++;
-	announce(scan);
-	return NULL;
+	return turns_end(&scan->writing, member->batch_number, &worker->visit.out);
 }
 
-static struct error *refill(struct scan *scan, struct worker *worker, bool *taken)
+static struct error *refill(struct scan *scan, struct member *member, bool *taken)
 {
+	struct worker *worker = &member->worker;
+
 	worker->feed.items.count = 0;
 	arena_deinit(&worker->feed.arena);
 	if (scan->visitor.order == VISIT_IN_TIME_ORDER)
-		return take_batch(scan, worker, taken);
-	AUTO(unlock_pointee)
-	pthread_mutex_t *held = await_serial_pass(scan, worker);
-	return take_batch(scan, worker, taken);
+		return take_batch(scan, member, false, taken);
+
+	/* Each reads a piece for each turn, so none is read in the serial pass. */
+	bool has_read = reader_read_ahead(scan->playback->reader, &worker->batch);
+	AUTO(unlock_pointee) pthread_mutex_t *held = await_serial_pass(scan);
+	return take_batch(scan, member, has_read && worker->bursts, taken);
 }
 
 static struct error *finish(struct scan *scan, struct worker *worker)
 {
-	vec_for_each (item, &worker->postponed.items)
-		if (scan->visitor.extent == WHOLE_STACK &&
-		    machine_awaits_kernel_names(scan->playback->machine))
-			resolver_warm_up(&worker->resolver, item);
-	TRY(visit_feed(&scan->visitor, worker, &worker->postponed));
+	TRY(worker_finish(worker));
 	LOCK_SCOPE(&scan->reading);
+	scan->stamper.clock.count += worker->clock.count;
+	scan->stamper.clock.period += worker->clock.period;
 	TRY_ALLOC(flaws_take(&scan->flaws, &worker->resolver.flaws));
 	return NULL;
-}
-
-static struct error *go_round(struct scan *scan, struct worker *worker)
-{
-	for (bool taken;;) {
-		TRY(refill(scan, worker, &taken));
-		if (!taken)
-			return finish(scan, worker);
-		TRY(postpone_kernel_samples(scan, worker));
-		TRY(visit_feed(&scan->visitor, worker, &worker->feed));
-		if (scan->visitor.fd)
-			TRY(write_in_turn(scan, worker));
-	}
-}
-
-static struct error *work(void *context, size_t index, unsigned thread)
-{
-	struct scan *scan = context;
-	struct worker worker;
-
-	worker_init(&worker, scan, (unsigned)index);
-	struct error *error = go_round(scan, &worker);
-	if (error) {
-		scan->failed = true;
-		announce(scan);
-	}
-	worker_deinit(&worker);
-	return error;
 }
 
 static bool can_sum(const struct scan *scan)
@@ -385,8 +287,43 @@ static bool can_sum(const struct scan *scan)
 
 	vec_for_each (event, &scan->playback->recording->events)
 		some_stackless |= !event_has_stacks(*event);
-	return scan->visitor.order == VISIT_SUMS && some_stackless && !scan->stamper.wants_all &&
+	return scan->visitor.order == VISIT_SUMS && some_stackless && scan->stamper.bursts &&
 	       !scan->filter.narrows;
+}
+
+static struct error *go_round(struct scan *scan, struct member *member)
+{
+	const struct visitor *visitor = &scan->visitor;
+	struct worker *worker = &member->worker;
+
+	if (can_sum(scan))
+		TRY(sums_create(scan->playback, visitor->extent == WHOLE_STACK,
+				visitor->threads == THREADS_APART || scan->filter.hides,
+				&worker->sums));
+	for (bool taken;;) {
+		TRY(refill(scan, member, &taken));
+		if (!taken)
+			return finish(scan, worker);
+		TRY(worker_visit(worker));
+		if (visitor->fd)
+			TRY(write_in_turn(scan, member));
+	}
+}
+
+static struct error *work(void *context, size_t index, unsigned thread)
+{
+	struct scan *scan = context;
+	struct member member;
+
+	/* The thread that lists the kernel's names has the last one's CPU. */
+	if (index && index + 1 == scan->playback->jobs)
+		machine_await_kernel_names(scan->playback->machine);
+	member_init(&member, scan, (unsigned)index);
+	struct error *error = go_round(scan, &member);
+	if (error)
+		turns_abandon(&scan->writing);
+	worker_deinit(&member.worker);
+	return error;
 }
 
 static struct error *start_symbolizer(struct scan *scan)
@@ -428,14 +365,16 @@ struct error *scan_forget_the_past(struct scan *scan)
 	return NULL;
 }
 
-static struct error *prepare(struct scan *scan, const struct visitor *visitor)
+static struct error *prepare(struct scan *scan, const struct visitor *visitor, bool stepping)
 {
+	bool wants_all = visitor->other || scan->stages.count;
+	bool bursts = !stepping && !wants_all && visitor->order >= VISIT_IN_ANY_ORDER;
+
 	scan->visitor = *visitor;
-	stamper_init(&scan->stamper, scan->playback, visitor->other || scan->stages.count);
-	if (can_sum(scan))
-		TRY(sums_create(scan->playback, visitor->extent == WHOLE_STACK,
-				visitor->threads == THREADS_APART || scan->filter.hides,
-				&scan->stamper.sums));
+	turns_init(&scan->writing, visitor->fd);
+	stamper_init(&scan->stamper, scan->playback, wants_all, bursts);
+	if (bursts)
+		TRY(reader_allow_bursts(scan->playback->reader));
 	return start_symbolizer(scan);
 }
 
@@ -443,12 +382,10 @@ static struct error *run_workers(struct scan *scan, const struct visitor *visito
 {
 	unsigned jobs = visitor->order == VISIT_IN_TIME_ORDER ? 1 : scan->playback->jobs;
 
-	TRY(prepare(scan, visitor));
+	TRY(prepare(scan, visitor, false));
 	if (jobs > 1)
 		reader_expect_help(scan->playback->reader);
 	struct error *error = pool_for(jobs, jobs, work, scan);
-	if (scan->stamper.sums)
-		sums_destroy(TAKE(scan->stamper.sums));
 	note_progress(scan->playback->notes, NULL, 0, 0);
 	return error;
 }
@@ -479,16 +416,16 @@ struct error *scan_run(struct scan *scan, const struct visitor *visitor)
 
 struct error *scan_start(struct scan *scan, const struct visitor *visitor)
 {
-	TRY(prepare(scan, visitor));
+	TRY(prepare(scan, visitor, true));
 	TRY_ALLOC(scan->stepper = calloc(1, sizeof *scan->stepper));
-	worker_init(&scan->stepper->worker, scan, 0);
+	member_init(&scan->stepper->member, scan, 0);
 	return NULL;
 }
 
 struct error *scan_next(struct scan *scan, struct resolved_sample *resolved)
 {
 	struct stepper *stepper = scan->stepper;
-	struct worker *worker = &stepper->worker;
+	struct worker *worker = &stepper->member.worker;
 
 	for (resolved->item = NULL; !stepper->ended && (!resolved->item || resolved->hidden);) {
 		bool taken;
@@ -503,7 +440,7 @@ struct error *scan_next(struct scan *scan, struct resolved_sample *resolved)
 		}
 		stepper->next = 0;
 		stepper->ended = true; /* unless there is more */
-		TRY(refill(scan, worker, &taken));
+		TRY(refill(scan, &stepper->member, &taken));
 		if (!taken)
 			return warn(scan);
 		stepper->ended = false;

@@ -6,18 +6,18 @@
 
 #define LOOK_AHEAD 8
 
-void stamper_init(struct stamper *stamper, const struct playback *playback, bool wants_all)
+void stamper_init(struct stamper *stamper, const struct playback *playback, bool wants_all,
+		  bool bursts)
 {
 	const struct event *clock = find_running_event(playback->recording);
 
-	*stamper = (struct stamper){playback, wants_all, .clock.event = clock};
+	*stamper = (struct stamper){playback, wants_all, bursts, .clock.event = clock};
 	if (clock)
-		stamper->clock_period_offset = sample_offset_of(clock, PERF_SAMPLE_PERIOD);
+		stamper->clock.period_offset = sample_offset_of(clock, PERF_SAMPLE_PERIOD);
 }
 
 void stamper_deinit(struct stamper *stamper)
 {
-	sums_destroy_pointee(&stamper->sums);
 	read_splitter_deinit(&stamper->splitter);
 }
 
@@ -87,8 +87,6 @@ static struct error *take_other(struct stamper *stamper, const struct record *re
 	if (event)
 		account_count_record(&stamper->counted, record, event);
 	TRY(machine_take_record(playback->machine, record, event, &item.stamp));
-	if (stamper->sums)
-		sums_forget_threads(stamper->sums);
 	if (!stamper->wants_all)
 		return NULL;
 	if (event && decode_sample_id(record, event, &id)) {
@@ -147,31 +145,22 @@ static struct error *take_sample(struct stamper *stamper, const struct record *r
 /* Before any stage or filter has had its say. */
 static void count_clock_samples(struct stamper *stamper, const struct feed *feed, size_t first)
 {
-	struct clock_samples *clock = &stamper->clock;
-	size_t offset = stamper->clock_period_offset;
-
-	for (size_t i = first; clock->event && i < feed->items.count; i++) {
-		const struct item *item = &feed->items.items[i];
-		bool stored = offset && !item->period && item->size >= offset + sizeof(u64);
-
-		if (item->kind != ITEM_SAMPLE || item->event != clock->event->index)
-			continue;
-		clock->count += item->samples;
-		clock->period += stored ? load_u64(item->data + offset)
-					: item->period ?: clock->event->attr.sample_period;
-	}
+	for (size_t i = first; i < feed->items.count; i++)
+		if (feed->items.items[i].kind == ITEM_SAMPLE)
+			clock_samples_add(&stamper->clock, &feed->items.items[i]);
 }
 
+/* Records without a time have 0, which counts as the latest when 1 is taken off. */
 static void note_times(struct stamper *stamper, const struct batch *batch)
 {
-	for (size_t i = 0; i < batch->records.count && !stamper->first_time; i++)
-		stamper->first_time = batch->records.items[i].time;
-	for (size_t i = batch->records.count; i--;) {
-		if (batch->records.items[i].time) {
-			stamper->last_time = MAX(stamper->last_time, batch->records.items[i].time);
-			break;
-		}
+	u64 first = stamper->first_time - 1, last = MAX(stamper->last_time, batch->burst_end);
+
+	vec_for_each (record, &batch->records) {
+		first = MIN(first, record->time - 1);
+		last = MAX(last, record->time);
 	}
+	stamper->first_time = first + 1;
+	stamper->last_time = last;
 }
 
 /* A stream brings newer ones as it goes, which a live view must not read from under the reader. */
@@ -197,17 +186,13 @@ struct error *stamper_stamp(struct stamper *stamper, const struct batch *batch, 
 	note_account(stamper);
 	TRY(machine_refresh(stamper->playback->machine));
 	for (size_t at = 0, count = batch->records.count; at < count; at++) {
-		if (stamper->sums &&
-		    (at += sums_absorb(stamper->sums, records + at, count - at)) == count)
-			break;
 		if (count - at > LOOK_AHEAD)
 			__builtin_prefetch(records[at + LOOK_AHEAD].data);
 		TRY(likely(record_type(&records[at]) == PERF_RECORD_SAMPLE)
 			    ? take_sample(stamper, &records[at], feed)
 			    : take_other(stamper, &records[at], feed));
 	}
-	if (stamper->sums && feed->last)
-		TRY(sums_release(stamper->sums, feed));
-	count_clock_samples(stamper, feed, first);
+	if (!stamper->bursts)
+		count_clock_samples(stamper, feed, first);
 	return NULL;
 }

@@ -2,25 +2,24 @@
 #pragma once
 
 #include "analyze/scan/coverage.h"
-#include "analyze/scan/sums.h"
 
 /* One thread at a time. */
 struct stamper {
 	const struct playback *playback;
-	bool wants_all;	   /* someone looks at more than the samples, or at their CPUs */
-	struct sums *sums; /* may be set before the first batch */
+	bool wants_all; /* someone looks at more than the samples, or at their CPUs */
+	bool bursts;	/* so the workers count the clock's samples */
 
 	/* Of the records so far. */
 	u64 first_time, last_time;
 	struct account recorded, counted; /* the recorder's latest, and the losses in the records */
 	struct clock_samples clock;
 
-	u8 clock_period_offset; /* in its samples; 0 when they have the event's */
-	size_t attachments;	/* that have been looked at */
+	size_t attachments; /* that have been looked at */
 	struct read_splitter splitter;
 };
 
-void stamper_init(struct stamper *stamper, const struct playback *playback, bool wants_all);
+void stamper_init(struct stamper *stamper, const struct playback *playback, bool wants_all,
+		  bool bursts);
 void stamper_deinit(struct stamper *stamper);
 
 /* Appends to the feed. */

@@ -2,16 +2,17 @@
 
 #include "analyze/scan/events.h"
 #include "base/sort.h"
+#include "perfdata/records/container.h"
 #include "perfdata/records/mixed_chain.h"
 
 #define MOST_SUMS ((size_t)1 << 18)
+#define FEWEST_SLOTS 512
 #define RELEASED_AT_ONCE 1024
-#define RECENT_SETTINGS 32
-#define LOOK_AHEAD 48
+#define LOOK_AHEAD 12
 
 /* Offsets in one event's samples. */
 struct shape {
-	u8 address; /* which the pid and tid follow; 0 for an event that is left alone */
+	u8 address; /* 0 for an event that is left alone */
 	u8 period;  /* 0 when it is the event's */
 	u8 size;    /* the least that holds both */
 	u64 usual_period;
@@ -23,28 +24,21 @@ struct setting {
 	u32 event, mode;
 };
 
-struct recent_setting {
-	u64 ids; /* as the record has them */
-	u32 event;
-	u16 misc;
-	bool valid;
-	u32 number;
-};
-
 struct sum {
 	u64 address, period;
-	u32 setting, samples;
+	u32 setting, samples; /* none in a free slot */
 };
 
 struct sums {
-	struct machine *machine;
+	const struct playback *playback;
 	bool by_thread;
 	struct shape *shapes;
-	struct interner settings;
-	struct recent_setting recent[RECENT_SETTINGS];
-	VEC(struct sum) list;
-	struct table index;
-	VEC(struct keyed) unreleased;
+	VEC(struct setting) settings;
+	struct table setting_index;
+	struct sum *slots;
+	size_t mask, count;
+	VEC(struct keyed) order;
+	size_t next, released; /* in that */
 };
 
 static struct shape shape_of(const struct event *event, bool callers)
@@ -55,9 +49,8 @@ static struct shape shape_of(const struct event *event, bool callers)
 		.usual_period = event->attr.sample_period,
 	};
 
-	shape.size = (u8)(MAX(shape.address + sizeof(u64), shape.period) + sizeof(u64));
-	if (!(event->attr.sample_type & PERF_SAMPLE_TID) || event_carries_counters(event) ||
-	    (callers && event_has_stacks(event)))
+	shape.size = (u8)(MAX(shape.address, shape.period) + sizeof(u64));
+	if (event_carries_counters(event) || (callers && event_has_stacks(event)))
 		shape.address = 0;
 	return shape;
 }
@@ -69,7 +62,7 @@ struct error *sums_create(const struct playback *playback, bool callers, bool by
 	__auto_type events = &playback->recording->events;
 
 	TRY_ALLOC(sums && (sums->shapes = calloc(events->count, sizeof *sums->shapes)));
-	sums->machine = playback->machine;
+	sums->playback = playback;
 	sums->by_thread = by_thread;
 	for (size_t i = 0; i < events->count; i++)
 		sums->shapes[i] = shape_of(events->items[i], callers);
@@ -80,134 +73,154 @@ struct error *sums_create(const struct playback *playback, bool callers, bool by
 void sums_destroy(struct sums *sums)
 {
 	free(sums->shapes);
-	interner_deinit(&sums->settings);
-	vec_deinit(&sums->list);
-	table_deinit(&sums->index);
-	vec_deinit(&sums->unreleased);
+	vec_deinit(&sums->settings);
+	table_deinit(&sums->setting_index);
+	free(sums->slots);
+	vec_deinit(&sums->order);
 	free(sums);
 }
 
-void sums_forget_threads(struct sums *sums)
+/* The process says which guest it was. */
+static u32 thread_of(const struct sums *sums, const struct setting *setting)
 {
-	memset(sums->recent, 0, sizeof sums->recent);
-}
+	const struct task *task = setting->stamp.task;
 
-static const struct setting *setting_at(const struct sums *sums, u32 number)
-{
-	return (const void *)sums->settings.entries.items[number].text;
+	return sums->by_thread || in_guest_mode((u16)setting->mode) ? task->number : task->namesake;
 }
 
 /* NOT_INTERNED without memory. */
-static NOINLINE u32 intern_setting(struct sums *sums, const struct record *record, const u8 *ids)
+static u32 find_setting(struct sums *sums, const struct item *burst, u16 mode)
 {
-	struct setting setting = {.event = record->event, .mode = cpu_mode(record_misc(record))};
+	struct setting wanted = {burst->stamp, burst->event, mode};
+	u32 thread = thread_of(sums, &wanted);
+	u64 hash = hash_pair((uintptr_t)wanted.stamp.user + (uintptr_t)wanted.stamp.kernel,
+			     (u64)thread << 32 | wanted.event << 3 | mode);
 
-	if (!machine_stamp(sums->machine, (i32)load_u32(ids), (i32)load_u32(ids + sizeof(u32)),
-			   &setting.stamp))
+	table_for_each_match (probe, &sums->setting_index, hash) {
+		const struct setting *known = &sums->settings.items[probe.position];
+
+		if (known->stamp.user == wanted.stamp.user &&
+		    known->stamp.kernel == wanted.stamp.kernel && known->event == wanted.event &&
+		    known->mode == mode && thread_of(sums, known) == thread)
+			return probe.position;
+	}
+	if (sums->count == MOST_SUMS || sums->settings.count == MOST_SUMS ||
+	    !vec_reserve(&sums->settings, 1) ||
+	    !table_add(&sums->setting_index, hash, sums->settings.count))
 		return NOT_INTERNED;
-	/* The process says which guest it was. */
-	if (!sums->by_thread && !in_guest_mode(record_misc(record)))
-		setting.stamp.task = machine_task(sums->machine, setting.stamp.task->namesake);
-	return interner_add(&sums->settings, &setting, sizeof setting);
+	sums->settings.items[sums->settings.count] = wanted;
+	return (u32)sums->settings.count++;
 }
 
-static inline u32 find_setting(struct sums *sums, const struct record *record, const u8 *at)
+/* The instructions of a loop are counted in the same cache lines. */
+static inline struct sum *home_of(const struct sums *sums, u64 address, u32 setting)
 {
-	u64 ids = load_u64(at);
-	u16 misc = record_misc(record);
-	struct recent_setting *recent =
-		&sums->recent[(2 * load_u32(at + sizeof(u32)) + misc) % RECENT_SETTINGS];
+	u64 region = (address / 64 + ((u64)setting << 20)) * 0x9e3779b97f4a7c15 >> 40;
 
-	if (unlikely(!recent->valid || recent->ids != ids || recent->misc != misc ||
-		     recent->event != record->event))
-		*recent = (struct recent_setting){ids, record->event, misc, true,
-						  intern_setting(sums, record, at)};
-	return recent->number;
+	return &sums->slots[(region + address % 64 / 2) & sums->mask];
+}
+
+/* The sum, or the free slot where it belongs. */
+static inline struct sum *slot_of(const struct sums *sums, u64 address, u32 setting)
+{
+	struct sum *sum = home_of(sums, address, setting);
+
+	while (unlikely(sum->address != address || sum->setting != setting) && sum->samples)
+		sum = &sums->slots[(size_t)(sum + 1 - sums->slots) & sums->mask];
+	return sum;
+}
+
+static bool make_room(struct sums *sums)
+{
+	size_t size = sums->slots ? sums->mask + 1 : 0, wanted = MAX(4 * size, FEWEST_SLOTS);
+
+	if (2 * sums->count < size)
+		return true;
+
+	AUTO_FREE struct sum *old = sums->count < MOST_SUMS ? calloc(wanted, sizeof *old) : NULL;
+	if (!old)
+		return false;
+	SWAP(old, sums->slots);
+	sums->mask = wanted - 1;
+	for (const struct sum *sum = old; size--; sum++)
+		if (sum->samples)
+			*slot_of(sums, sum->address, sum->setting) = *sum;
+	return true;
 }
 
 /* Generated code is named by the time, and a sample without an address by its stack. */
-static struct sum *start_sum(struct sums *sums, u64 address, u32 setting, u64 hash)
+static NOINLINE struct sum *start_sum(struct sums *sums, u64 address, u32 setting)
 {
-	if (!address || setting == NOT_INTERNED || sums->list.count == MOST_SUMS)
+	const struct mapping *mapping =
+		space_find(sums->settings.items[setting].stamp.user, address);
+
+	if (!address || (mapping && mapping->module->kind == MODULE_JIT) || !make_room(sums))
 		return NULL;
-	const struct mapping *mapping = space_find(setting_at(sums, setting)->stamp.user, address);
-	if ((mapping && mapping->module->kind == MODULE_JIT) || !vec_reserve(&sums->list, 1) ||
-	    !table_add(&sums->index, hash, sums->list.count))
-		return NULL;
-	sums->list.items[sums->list.count++] = (struct sum){address, .setting = setting};
-	return &vec_last(&sums->list);
+
+	struct sum *sum = slot_of(sums, address, setting);
+	*sum = (struct sum){address, .setting = setting};
+	sums->count++;
+	return sum;
 }
 
-static inline bool is_sum_of(const struct sum *sum, u64 address, u32 setting)
+const u8 *sums_absorb(struct sums *sums, const struct item *burst, const u8 *at, const u8 *end)
 {
-	return sum->address == address && sum->setting == setting;
-}
+	const struct shape shape = sums->shapes[burst->layout];
 
-static NOINLINE struct sum *search_sum(struct sums *sums, u64 address, u32 setting, u64 hash)
-{
-	table_for_each_match (probe, &sums->index, hash)
-		if (is_sum_of(&sums->list.items[probe.position], address, setting))
-			return &sums->list.items[probe.position];
-	return start_sum(sums, address, setting, hash);
-}
+	while (shape.address && at < end) {
+		/* Neighbours mostly have the same header, and then need no closer look. */
+		struct record record = {at, .size = (u32)stored_size(at, false)};
+		u64 header = load_u64(at);
+		u32 setting = find_setting(sums, burst, cpu_mode(record_misc(&record)));
+		size_t ahead = LOOK_AHEAD * (size_t)record.size;
 
-static inline struct sum *find_sum(struct sums *sums, u64 address, u32 setting)
-{
-	u64 hash = (address + ((u64)setting << 20)) * 0x9e3779b97f4a7c15 >> 32;
-	u32 guess = table_guess(&sums->index, hash);
-
-	return likely(guess != UINT32_MAX && is_sum_of(&sums->list.items[guess], address, setting))
-		       ? &sums->list.items[guess]
-		       : search_sum(sums, address, setting, hash);
-}
-
-size_t sums_absorb(struct sums *sums, const struct record *records, size_t count)
-{
-	const u32 event = records->event;
-	const struct shape shape = sums->shapes[event];
-	size_t at = 0;
-
-	for (; shape.address && at < count; at++) {
-		const struct record *record = &records[at];
-
-		if (record_type(record) != PERF_RECORD_SAMPLE || record->event != event ||
-		    record->size < shape.size || unlikely(may_have_language_words(record)))
+		if (record.size < shape.size || setting == NOT_INTERNED ||
+		    (!sums->slots && !make_room(sums)))
 			break;
-		if (count - at > LOOK_AHEAD)
-			__builtin_prefetch(record[LOOK_AHEAD].data);
+		do {
+			u64 address = load_u64(at + shape.address);
+			struct sum *sum = slot_of(sums, address, setting);
 
-		const u8 *address = record->data + shape.address;
-		struct sum *sum = find_sum(sums, load_u64(address),
-					   find_setting(sums, record, address + sizeof(u64)));
-		if (unlikely(!sum || sum->samples == UINT32_MAX))
-			break;
-		sum->samples++;
-		sum->period +=
-			shape.period ? load_u64(record->data + shape.period) : shape.usual_period;
+			if ((size_t)(end - at) >= ahead + shape.size)
+				__builtin_prefetch(home_of(
+					sums, load_u64(at + ahead + shape.address), setting));
+			if (unlikely(may_have_language_words(&record) ||
+				     sum->samples == UINT32_MAX ||
+				     (!sum->samples && !(sum = start_sum(sums, address, setting)))))
+				return at;
+			sum->samples++;
+			sum->period +=
+				shape.period ? load_u64(at + shape.period) : shape.usual_period;
+			record.data = at += record.size;
+		} while (at < end && load_u64(at) == header);
 	}
 	return at;
 }
 
-/* Neighbouring addresses are quicker to name, and each then goes to one worker only. */
-static struct error *order_by_address(struct sums *sums)
+/*
+ * Neighbouring addresses are quicker to name. Each worker starts at another place among them, and
+ * so finds the rest named by the others.
+ */
+struct error *sums_close(struct sums *sums, unsigned worker)
 {
-	size_t count = sums->list.count;
+	size_t count = sums->count;
 
-	TRY_ALLOC(vec_reserve(&sums->unreleased, 2 * count));
-	struct keyed *order = sums->unreleased.items;
-	vec_for_each (sum, &sums->list)
-		order[sums->unreleased.count++] = (struct keyed){sum->address, .pointer = sum};
+	TRY_ALLOC(vec_reserve(&sums->order, 2 * count + 1));
+	struct keyed *order = sums->order.items;
+	for (const struct sum *sum = sums->slots; sums->order.count < count; sum++)
+		if (sum->samples)
+			order[sums->order.count++] = (struct keyed){sum->address, .pointer = sum};
 	sort_keyed(order, order + count, count);
+	sums->next = count * worker / sums->playback->jobs;
 	return NULL;
 }
 
 struct error *sums_release(struct sums *sums, struct feed *feed)
 {
-	if (sums->list.count && !sums->unreleased.items)
-		TRY(order_by_address(sums));
-	while (sums->unreleased.count && feed->items.count < RELEASED_AT_ONCE) {
-		const struct sum *sum = sums->unreleased.items[--sums->unreleased.count].pointer;
-		const struct setting *setting = setting_at(sums, sum->setting);
+	for (; sums->released < sums->order.count && feed->items.count < RELEASED_AT_ONCE;
+	     sums->released++) {
+		const struct sum *sum = sums->order.items[sums->next++ % sums->order.count].pointer;
+		const struct setting *setting = &sums->settings.items[sum->setting];
 		struct made_sample made = {{.ip = sum->address, .misc = (u16)setting->mode}};
 		struct item item = {
 			.stamp = setting->stamp,
@@ -222,6 +235,5 @@ struct error *sums_release(struct sums *sums, struct feed *feed)
 
 		TRY_ALLOC(feed_add_copy(feed, &item));
 	}
-	feed->last = !sums->unreleased.count;
 	return NULL;
 }

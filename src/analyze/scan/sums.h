@@ -8,6 +8,7 @@
 
 #include "analyze/scan/feed.h"
 
+/* One worker's. */
 struct sums;
 
 /* `callers` leaves alone the samples that have a stack. Without `by_thread`, namesakes are one. */
@@ -16,9 +17,10 @@ MUST_USE struct error *sums_create(const struct playback *playback, bool callers
 void sums_destroy(struct sums *sums);
 DEFINE_DESTROY(sums)
 
-/* Takes in the first records, up to one that must go the usual way, and returns their number. */
-size_t sums_absorb(struct sums *sums, const struct record *records, size_t count);
-/* Call it after any record that may have changed the machine. */
-void sums_forget_threads(struct sums *sums);
-/* Once the input has ended, turns some sums into items. The feed is the last when none is left. */
+/* Takes in a burst's samples from `at`, and returns the first that must go the usual way. */
+const u8 *sums_absorb(struct sums *sums, const struct item *burst, const u8 *at, const u8 *end);
+
+/* Once the input has ended. */
+MUST_USE struct error *sums_close(struct sums *sums, unsigned worker);
+/* After that, turns some more sums into items, or none when all are done. */
 MUST_USE struct error *sums_release(struct sums *sums, struct feed *feed);

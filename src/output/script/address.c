@@ -3,9 +3,12 @@
 #include "base/escape.h"
 #include "base/file.h"
 
+#define MOST_TEXT (64 * MIB) /* past this they are all made anew */
+
 void place_texts_deinit(struct place_texts *texts)
 {
-	vec_deinit(&texts->spans);
+	for (size_t form = 0; form < PLACE_FORMS; form++)
+		vec_deinit(&texts->spans[form]);
 	buffer_deinit(&texts->text);
 }
 
@@ -68,9 +71,13 @@ static void add_frame(struct place_texts *texts, const struct place *place,
 const struct text_span *place_texts_make(struct place_texts *texts, const struct place *place,
 					 enum place_form form)
 {
-	size_t index = (size_t)place->number * PLACE_FORMS + form, start = texts->text.size;
+	if (texts->text.size > MOST_TEXT)
+		place_texts_deinit(texts);
 
-	if (index >= texts->spans.count && !vec_resize(&texts->spans, index + 1))
+	__auto_type spans = &texts->spans[form];
+	size_t start = texts->text.size;
+
+	if (place->number >= spans->count && !vec_resize(spans, (size_t)place->number + 1))
 		return NULL;
 	if (form == AS_TAIL) {
 		struct frame whole = *place->frames[0];
@@ -86,9 +93,10 @@ const struct text_span *place_texts_make(struct place_texts *texts, const struct
 		add_frame(texts, place, place->frames[i], form == AS_RETURN);
 		buffer_add_char(&texts->text, '\n');
 	}
-	if (!buffer_room(&texts->text, 0) || texts->text.failed)
+	if (!buffer_room(&texts->text, COPIED_AT_ONCE) || texts->text.failed ||
+	    texts->text.size >= UINT32_MAX)
 		return NULL;
-	texts->spans.items[index] =
-		(struct text_span){start, (u32)(texts->text.size - start), true};
-	return &texts->spans.items[index];
+	spans->items[place->number] =
+		(struct text_span){(u32)start + 1, (u32)(texts->text.size - start)};
+	return &spans->items[place->number];
 }

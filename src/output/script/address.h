@@ -15,10 +15,11 @@ enum place_form {
 };
 
 struct text_span {
-	size_t start;
+	u32 start; /* plus one; 0 until it is made */
 	u32 length;
-	bool made;
 };
+
+#define COPIED_AT_ONCE 64 /* which is quicker than a call. Both buffers have that much to spare */
 
 /*
  * One thread's texts for one choice of fields. Set the first two members and leave the rest zero.
@@ -26,7 +27,7 @@ struct text_span {
 struct place_texts {
 	u32 fields;
 	bool full_source_path;
-	VEC(struct text_span) spans; /* by place number and form */
+	VEC(struct text_span) spans[PLACE_FORMS]; /* by place number */
 	struct buffer text;
 };
 
@@ -36,19 +37,32 @@ void place_texts_deinit(struct place_texts *texts);
 const struct text_span *place_texts_make(struct place_texts *texts, const struct place *place,
 					 enum place_form form);
 
+/* `number` is the place's, so one that has its text need not be looked at. */
+static inline void place_add_numbered(struct buffer *out, struct place_texts *texts,
+				      const struct place *place, u32 number, enum place_form form)
+{
+	const struct text_span *span =
+		likely(number < texts->spans[form].count && texts->spans[form].items[number].start)
+			? &texts->spans[form].items[number]
+			: place_texts_make(texts, place, form);
+	char *room = span ? buffer_room(out, span->length + COPIED_AT_ONCE) : NULL;
+
+	if (unlikely(!room)) {
+		out->failed = true;
+		return;
+	}
+
+	const char *text = texts->text.data + span->start - 1;
+	size_t length = span->length;
+	for (size_t at = 0; at < length; at += COPIED_AT_ONCE)
+		memcpy(room + at, text + at, COPIED_AT_ONCE);
+	out->size += length;
+}
+
 static inline void place_add(struct buffer *out, struct place_texts *texts,
 			     const struct place *place, enum place_form form)
 {
-	size_t index = (size_t)place->number * PLACE_FORMS + form;
-	const struct text_span *span =
-		likely(index < texts->spans.count && texts->spans.items[index].made)
-			? &texts->spans.items[index]
-			: place_texts_make(texts, place, form);
-
-	if (likely(span))
-		buffer_add(out, texts->text.data + span->start, span->length);
-	else
-		out->failed = true;
+	place_add_numbered(out, texts, place, place->number, form);
 }
 
 /* "name+0x12", and "(path)". */

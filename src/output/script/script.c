@@ -14,6 +14,7 @@
 
 #define COMM_WIDTH 16
 #define NARROW_COMM_WIDTH 8
+#define RECENT_PREFIXES 256
 
 /* How one event's samples are printed. */
 struct event_format {
@@ -25,11 +26,16 @@ struct event_format {
 	struct buffer unwritten; /* for a file of its own */
 };
 
+/* A thread's name and ids, as one event's lines start with them. */
+struct prefix {
+	const struct task *task;
+	const struct event_format *layout;
+	struct buffer text;
+};
+
 struct printer {
 	_Alignas(128) VEC(struct place_texts) texts;
-	const struct task *task; /* whose name and ids `prefix` holds, for `layout` */
-	const struct event_format *layout;
-	struct buffer prefix;
+	struct prefix prefixes[RECENT_PREFIXES];
 };
 
 struct script {
@@ -56,7 +62,8 @@ static void script_deinit(struct script *script)
 		vec_for_each (texts, &script->printers[i].texts)
 			place_texts_deinit(texts);
 		vec_deinit(&script->printers[i].texts);
-		buffer_deinit(&script->printers[i].prefix);
+		for (size_t recent = 0; recent < RECENT_PREFIXES; recent++)
+			buffer_deinit(&script->printers[i].prefixes[recent].text);
 	}
 	free(script->printers);
 	vec_for_each (layout, &script->layouts) {
@@ -128,17 +135,18 @@ static void add_start(struct visit *visit, const struct event_format *layout,
 		      const struct task *task, const struct sample *sample)
 {
 	struct script *script = visit->context;
-	struct printer *printer = &script->printers[visit->worker];
+	struct prefix *prefix =
+		&script->printers[visit->worker].prefixes[(u32)task->tid % RECENT_PREFIXES];
 	struct buffer *out = &visit->out;
 
-	if (printer->task != task || printer->layout != layout) {
-		printer->task = task;
-		printer->layout = layout;
-		printer->prefix.size = 0;
-		add_task(&printer->prefix, script, task, layout->fields);
-		out->failed |= printer->prefix.failed;
+	if (prefix->task != task || prefix->layout != layout) {
+		prefix->task = task;
+		prefix->layout = layout;
+		prefix->text.size = 0;
+		add_task(&prefix->text, script, task, layout->fields);
+		out->failed |= prefix->text.failed;
 	}
-	buffer_add(out, printer->prefix.data, printer->prefix.size);
+	buffer_add(out, prefix->text.data, prefix->text.size);
 	if ((layout->fields & SHOW_CPU) && unlikely(script->options->narrow)) {
 		buffer_printf(out, "%3d ", sample->cpu);
 	} else if (layout->fields & SHOW_CPU) {
@@ -194,9 +202,10 @@ static void add_callchain(struct buffer *out, const struct script *script,
 			       : resolved->address_count;
 
 	buffer_add_char(out, '\n');
-	for (size_t i = 0; i < depth; i++)
-		place_add(out, texts, resolved->addresses[i].place,
-			  resolved->addresses[i].returned ? AS_RETURN : AS_ADDRESS);
+	for (const struct chain_address *at = resolved->addresses, *end = at + depth; at < end;
+	     at++)
+		place_add_numbered(out, texts, at->place, at->place_number,
+				   at->returned ? AS_RETURN : AS_ADDRESS);
 	if (unlikely(depth < resolved->address_count))
 		return;
 	if (unlikely(resolved->item->made && resolved->item->made->placeholder))

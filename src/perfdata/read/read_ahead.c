@@ -4,10 +4,11 @@
 #include <sys/eventfd.h>
 
 #include "base/pool.h"
+#include "perfdata/read/guess.h"
 
 #define MAX_HELPERS 8
-#define MAX_AHEAD 32
-#define MAX_FREE_PIECES 64
+#define MAX_AHEAD 256
+#define LEAST_AHEAD 8
 #define WORTH_HELP MIB
 
 /* A piece that the survey found. */
@@ -20,9 +21,11 @@ struct surveyed_piece {
 /* The read-ahead's view of a source. */
 struct track {
 	struct source *source;
-	u64 start;
 	u32 pieces_cut;
-	bool busy, may_seek;
+	u64 start;	    /* from where the source itself has cut them, */
+	u32 start_sequence; /* and the number of the first */
+	u64 guessed_until;
+	bool guessing, busy, may_seek;
 	VEC(struct surveyed_piece) steps;
 };
 
@@ -67,8 +70,12 @@ struct error *read_ahead_create(struct source *sources, size_t count,
 
 	TRY_ALLOC(ahead);
 	for (size_t i = 0; i < count; i++) {
-		tracks[i] = (struct track){.source = &sources[i], .start = sources[i].position};
-		large |= sources[i].end - sources[i].position > WORTH_HELP;
+		struct source *source = &sources[i];
+
+		tracks[i] = (struct track){source, .start = source->position,
+					   .guessed_until = source->position,
+					   .guessing = guess_suits(source)};
+		large |= source->end - source->position > WORTH_HELP;
 	}
 	*ahead = (struct read_ahead){
 		.tracks = TAKE(tracks),
@@ -76,12 +83,12 @@ struct error *read_ahead_create(struct source *sources, size_t count,
 		.format = format,
 		.jobs = pool_jobs(jobs),
 		.interrupt = -1,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.work_wanted = PTHREAD_COND_INITIALIZER,
 		.work_done = PTHREAD_COND_INITIALIZER,
 	};
 	ahead->wanted_helpers = large ? MIN(ahead->jobs - 1, MAX_HELPERS) : 0;
-	ahead->depth = 8 + (MAX_AHEAD - 8) * ahead->wanted_helpers / MAX_HELPERS;
+	ahead->depth = LEAST_AHEAD + 3 * ahead->wanted_helpers;
 	if (!sources->seekable) {
 		sources->interrupt = ahead->interrupt = eventfd(0, EFD_CLOEXEC);
 		if (ahead->interrupt < 0)
@@ -119,52 +126,68 @@ static bool can_claim(struct read_ahead *ahead)
 {
 	const struct track *track = next_track(ahead);
 
-	return track && !track->busy && ahead->claimed - ahead->taken < ahead->depth;
+	return track && ahead->claimed - ahead->taken < ahead->depth &&
+	       (track->guessing ? track->guessed_until < track->source->end : !track->busy);
 }
 
-static struct error *cut(struct track *track, const struct surveyed_piece *step,
-			 struct piece *piece, const struct piece_format *format)
+static void stop_guessing(struct track *track)
 {
-	TRY_ALLOC(piece);
+	if (!track->guessing)
+		return;
+	track->guessing = false;
+	track->start = track->source->position;
+	track->start_sequence = track->pieces_cut;
+	source_seek(track->source, track->start, track->source->end);
+}
+
+/* This and the next are called with the lock held, and give it up while they work. */
+static struct error *cut(struct read_ahead *ahead, struct track *track,
+			 const struct surveyed_piece *step, struct piece *piece)
+{
+	track->busy = true;
+	pthread_mutex_unlock(&ahead->lock);
 	if (step && track->may_seek)
 		source_seek(track->source, step->offset, step->end);
-	return error_wrap(source_cut(track->source, piece, format), "cannot read %s",
-			  track->source->path);
+	struct error *error = source_cut(track->source, piece, ahead->format);
+	pthread_mutex_lock(&ahead->lock);
+
+	track->source->finished |= error != NULL;
+	track->busy = false;
+	pthread_cond_signal(&ahead->work_done);
+	return error_wrap(error, "cannot read %s", track->source->path);
 }
 
-/* Fills the next slot. Takes and leaves the lock held, and does the work without it. */
-static void claim(struct read_ahead *ahead, ZSTD_DCtx **expander)
+/* Fills the next slot. */
+static void claim(struct read_ahead *ahead, u32 worker, ZSTD_DCtx **expander)
 {
 	struct track *track = next_track(ahead);
 	const struct surveyed_piece *step = step_of(ahead, ahead->claimed);
 	struct slot *slot = &ahead->slots[ahead->claimed++ % MAX_AHEAD];
-	u64 rank =
-		(u64)(track - ahead->tracks) << 32 | (step ? step->sequence : track->pieces_cut++);
-	struct piece *piece = ahead->free_pieces;
+	struct piece *piece = ahead->free_pieces ?: calloc(1, sizeof *piece);
+	struct error *error = NULL;
 
-	if (piece) {
-		ahead->free_pieces = piece->next_free;
-		ahead->free_count--;
+	if (!piece) {
+		*slot = (struct slot){.error = error_no_memory(), .ready = true};
+		pthread_cond_signal(&ahead->work_done);
+		return;
 	}
-	track->busy = true;
-	pthread_mutex_unlock(&ahead->lock);
-
-	piece = piece ?: calloc(1, sizeof *piece);
-	struct error *error = cut(track, step, piece, ahead->format);
-
-	pthread_mutex_lock(&ahead->lock);
-	track->source->finished |= error != NULL;
-	track->busy = false;
+	ahead->free_count -= piece == ahead->free_pieces;
+	ahead->free_pieces = TAKE(piece->next_free);
+	piece->rank =
+		(u64)(track - ahead->tracks) << 32 | (step ? step->sequence : track->pieces_cut++);
+	piece->worker = worker;
+	piece->users = 1;
+	if (track->guessing)
+		guess_assign(piece, track->source, &track->guessed_until);
+	else
+		error = cut(ahead, track, step, piece);
 	if (can_claim(ahead))
 		pthread_cond_signal(&ahead->work_wanted);
-	pthread_cond_signal(&ahead->work_done);
 	pthread_mutex_unlock(&ahead->lock);
 
-	if (!error) {
-		piece->rank = rank;
-		piece->users = 1;
-		error = piece_prepare(piece, ahead->format, expander);
-	}
+	if (!error)
+		error = piece->guessed ? guess_read(piece, track->source, ahead->format)
+				       : piece_prepare(piece, ahead->format, expander);
 
 	pthread_mutex_lock(&ahead->lock);
 	*slot = (struct slot){piece, error, true};
@@ -179,7 +202,7 @@ static void *help(void *argument)
 
 	while (!ahead->stopping) {
 		if (can_claim(ahead))
-			claim(ahead, &expander);
+			claim(ahead, NO_WORKER, &expander);
 		else
 			pthread_cond_wait(&ahead->work_wanted, &ahead->lock);
 	}
@@ -189,18 +212,20 @@ static void *help(void *argument)
 
 void read_ahead_expect_guests(struct read_ahead *ahead)
 {
-	if (ahead->tracks->source->seekable)
-		ahead->wanted_helpers = 0;
+	if (!ahead->tracks->source->seekable)
+		return;
+	ahead->wanted_helpers = 0;
+	ahead->depth = MIN(LEAST_AHEAD + 2 * ahead->jobs, MAX_AHEAD);
 }
 
-bool read_ahead_lend_hand(struct read_ahead *ahead, ZSTD_DCtx **expander)
+bool read_ahead_lend_hand(struct read_ahead *ahead, u32 worker, ZSTD_DCtx **expander)
 {
 	LOCK_SCOPE(&ahead->lock);
 
 	if (ahead->stopping || !ahead->tracks->source->seekable || !can_claim(ahead))
 		return false;
 	ahead->guests++;
-	claim(ahead, expander);
+	claim(ahead, worker, expander);
 	ahead->guests--;
 	return true;
 }
@@ -267,12 +292,11 @@ void read_ahead_destroy(struct read_ahead *ahead)
 	free(ahead);
 }
 
-struct error *read_ahead_take(struct read_ahead *ahead, struct piece **piece)
+static struct error *await_piece(struct read_ahead *ahead, struct piece **piece)
 {
 	struct slot *slot = &ahead->slots[ahead->taken % MAX_AHEAD];
-
-	start_helpers(ahead);
 	LOCK_SCOPE(&ahead->lock);
+
 	while (!slot->ready) {
 		bool idle = ahead->claimed == ahead->taken;
 
@@ -282,7 +306,7 @@ struct error *read_ahead_take(struct read_ahead *ahead, struct piece **piece)
 		}
 		/* Lend a hand rather than wait, but do not get stuck on a stream's later bytes. */
 		if (can_claim(ahead) && (idle || ahead->tracks->source->seekable))
-			claim(ahead, &ahead->expander);
+			claim(ahead, NO_WORKER, &ahead->expander);
 		else
 			pthread_cond_wait(&ahead->work_done, &ahead->lock);
 	}
@@ -292,12 +316,42 @@ struct error *read_ahead_take(struct read_ahead *ahead, struct piece **piece)
 	return empty_slot(slot, piece);
 }
 
-bool read_ahead_may_block(struct read_ahead *ahead)
+/* Only the taker ends the guessing, so it may look at that without the lock. */
+static struct error *confirm(struct read_ahead *ahead, struct piece *piece)
 {
-	if (ahead->tracks->source->seekable)
-		return false;
+	struct track *track = &ahead->tracks[piece->rank >> 32];
+	bool goes_on;
+
+	if (!track->guessing) {
+		piece_clear(piece);
+		piece->stored_size = 0;
+		return NULL;
+	}
+	TRY(guess_confirm(piece, track->source, ahead->format, &goes_on));
+	if (!goes_on) {
+		LOCK_SCOPE(&ahead->lock);
+		stop_guessing(track);
+		pthread_cond_signal(&ahead->work_wanted);
+	}
+	return NULL;
+}
+
+struct error *read_ahead_take(struct read_ahead *ahead, struct piece **taken)
+{
+	AUTO_DESTROY(piece) struct piece *piece = NULL;
+
+	start_helpers(ahead);
+	TRY(await_piece(ahead, &piece));
+	if (piece && piece->guessed)
+		TRY(confirm(ahead, piece));
+	*taken = TAKE(piece);
+	return NULL;
+}
+
+bool read_ahead_is_ready(struct read_ahead *ahead)
+{
 	LOCK_SCOPE(&ahead->lock);
-	return !ahead->slots[ahead->taken % MAX_AHEAD].ready;
+	return ahead->slots[ahead->taken % MAX_AHEAD].ready;
 }
 
 void read_ahead_drop(struct read_ahead *ahead, struct piece *piece)
@@ -305,7 +359,7 @@ void read_ahead_drop(struct read_ahead *ahead, struct piece *piece)
 	if (--piece->users)
 		return;
 	LOCK_SCOPE(&ahead->lock);
-	if (ahead->free_count == MAX_FREE_PIECES || piece_memory(piece) > 2 * MIB) {
+	if (ahead->free_count == 4 * ahead->depth || piece_memory(piece) > 2 * MIB) {
 		piece_destroy(piece);
 		return;
 	}
@@ -315,15 +369,14 @@ void read_ahead_drop(struct read_ahead *ahead, struct piece *piece)
 	ahead->free_count++;
 }
 
-/* Cuts a source as the read-ahead did and will, from the start, and notes the pieces still to come.
- */
+/* Cuts a source as the read-ahead did and will, and notes the pieces still to come. */
 static struct error *list_steps(struct read_ahead *ahead, struct track *track, struct source *scout,
 				ZSTD_DCtx **expander)
 {
 	AUTO_DESTROY(piece) struct piece *piece = calloc(1, sizeof *piece);
 
 	TRY_ALLOC(piece);
-	for (u32 sequence = 0; !scout->finished; sequence++) {
+	for (u32 sequence = track->start_sequence; !scout->finished; sequence++) {
 		piece_clear(piece);
 		TRY(source_cut(scout, piece, ahead->format));
 		if (sequence < track->pieces_cut)
@@ -372,6 +425,8 @@ static int compare_steps(const void *left, const void *right)
 struct error *read_ahead_survey(struct read_ahead *ahead)
 {
 	stop_helpers(ahead);
+	for (size_t i = 0; i < ahead->track_count; i++)
+		stop_guessing(&ahead->tracks[i]);
 	TRY(pool_for(ahead->jobs, ahead->track_count, survey_track, ahead));
 	for (size_t i = 0; i < ahead->track_count; i++) {
 		vec_for_each (step, &ahead->tracks[i].steps)

@@ -1,7 +1,8 @@
 /*
  * Supplies the pieces of a recording's sources, which helper threads read and prepare ahead.
  *
- * At first the sources come one after the other. A survey changes that: it reads them all once to
+ * At first the sources come one after the other, and a plain file's pieces are read several at once
+ * (guess.h). A survey changes that: it reads them all once to
  * learn when each piece starts, and from then on the pieces come in that order. That is how a
  * directory, or a file without rounds, is sorted exactly and yet in little memory.
  */
@@ -20,15 +21,15 @@ void read_ahead_destroy(struct read_ahead *ahead);
 
 /* The next piece, of which the caller is the one user. NULL at the end. */
 MUST_USE struct error *read_ahead_take(struct read_ahead *ahead, struct piece **piece);
-/* Whether read_ahead_take() might wait for whoever writes the stream. */
-bool read_ahead_may_block(struct read_ahead *ahead);
+/* Whether read_ahead_take() would neither wait nor read. */
+bool read_ahead_is_ready(struct read_ahead *ahead);
 /* Gives up one use of a piece. Any thread may call it. */
 void read_ahead_drop(struct read_ahead *ahead, struct piece *piece);
 
 /* Guests are other threads that prepare pieces, in place of helpers. A stream takes none. */
 void read_ahead_expect_guests(struct read_ahead *ahead);
 /* Prepares one piece as a guest, if one is wanted. */
-bool read_ahead_lend_hand(struct read_ahead *ahead, ZSTD_DCtx **expander);
+bool read_ahead_lend_hand(struct read_ahead *ahead, u32 worker, ZSTD_DCtx **expander);
 
 /* At most once, and not for a stream. */
 MUST_USE struct error *read_ahead_survey(struct read_ahead *ahead);

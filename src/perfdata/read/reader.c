@@ -11,13 +11,14 @@
 
 #include <inttypes.h>
 
+#include "base/pool.h"
+#include "perfdata/read/bursts.h"
 #include "perfdata/read/deferred.h"
 #include "perfdata/read/head.h"
 #include "perfdata/read/input.h"
-#include "perfdata/read/sorter.h"
 #include "perfdata/records/attr.h"
 
-#define BATCH_BYTES (128 * KIB)
+#define BATCH_BYTES (32 * KIB) /* so that the text for a batch stays in the cache */
 #define BATCH_MIN_RECORDS 16
 #define BATCH_MAX_RECORDS 2048
 #define BATCH_MAX_PIECES 64
@@ -42,6 +43,7 @@ struct reader {
 	bool in_preamble;
 
 	struct sorter sorter;
+	struct bursts bursts;
 	u64 limit;	/* waiting records up to this time are due */
 	u64 next_limit; /* what the next round will release */
 	bool has_rounds, surveyed, overflowed, exhausted, concluded;
@@ -81,8 +83,11 @@ static struct error *load(struct reader *reader)
 				  !reader->options.envelope;
 	if (reader->head.preamble)
 		TRY(piece_prepare(reader->head.preamble, &reader->format, NULL));
-	return read_ahead_create(input->sources.items, input->sources.count, &reader->format,
-				 reader->options.jobs, &reader->ahead);
+	TRY(read_ahead_create(input->sources.items, input->sources.count, &reader->format,
+			      reader->options.jobs, &reader->ahead));
+	reader->sorter.ahead = reader->ahead;
+	reader->bursts = (struct bursts){&reader->sorter, &reader->locator};
+	return NULL;
 }
 
 static void note_damage(const struct reader *reader, const char *path, struct error *damage)
@@ -130,7 +135,7 @@ static void empty_batch(struct batch *batch)
 {
 	vec_for_each (piece, &batch->pieces)
 		read_ahead_drop(batch->ahead, *piece);
-	batch->records.count = batch->pieces.count = 0;
+	batch->records.count = batch->pieces.count = batch->burst_bytes = 0;
 	arena_deinit(&batch->rewritten);
 }
 
@@ -149,13 +154,22 @@ void reader_expect_help(struct reader *reader)
 
 bool reader_read_ahead(struct reader *reader, struct batch *batch)
 {
-	return read_ahead_lend_hand(reader->ahead, &batch->expander);
+	empty_batch(batch);
+	return read_ahead_lend_hand(reader->ahead, batch->worker, &batch->expander);
+}
+
+struct error *reader_allow_bursts(struct reader *reader)
+{
+	reader->format.bursts = !reader->defers && !reader->options.unordered;
+	TRY_ALLOC(vec_resize(&reader->bursts.due, pool_jobs(reader->options.jobs)));
+	return NULL;
 }
 
 void reader_destroy(struct reader *reader)
 {
 	deferred_deinit(&reader->deferred);
-	sorter_deinit(&reader->sorter, reader->ahead);
+	bursts_deinit(&reader->bursts);
+	sorter_deinit(&reader->sorter);
 	if (reader->piece)
 		read_ahead_drop(reader->ahead, reader->piece);
 	if (reader->ahead)
@@ -258,7 +272,18 @@ static struct error *take_span(struct reader *reader, size_t most, struct batch 
 {
 	const struct span *span = &reader->piece->spans.items[reader->span];
 	size_t count = span->end - reader->record;
+	bool gave = false;
 
+	if (span->kind == SPAN_UNTIMED ||
+	    (span_is_timed(span->kind) &&
+	     span_records(reader->piece, span)->time <= reader->sorter.released))
+		TRY(bursts_catch_up(&reader->bursts, batch, &gave));
+	if (gave)
+		return NULL;
+	if (span->kind == SPAN_BURSTS) {
+		reader->span++;
+		return bursts_add(&reader->bursts, reader->piece, span);
+	}
 	if (span->kind == SPAN_ENVELOPE) {
 		count = 1;
 		TRY(open_envelope(reader, batch));
@@ -309,7 +334,9 @@ static struct error *enter_piece(struct reader *reader)
 		piece->omissions.unknown_type ?: reader->omissions.unknown_type;
 	reader->omissions.stray_samples += piece->omissions.stray_samples;
 	reader->omissions.broken_frames += piece->omissions.broken_frames;
-	if (piece->bytes.size > BATCH_BYTES / 16) {
+	if (piece->bursts.count) {
+		reader->batch_records = BATCH_MAX_RECORDS;
+	} else if (piece->bytes.size > BATCH_BYTES / 4) {
 		size_t fit = piece->records.count * BATCH_BYTES / piece->bytes.size;
 
 		reader->batch_records = MIN(MAX(fit, BATCH_MIN_RECORDS), BATCH_MAX_RECORDS);
@@ -317,34 +344,86 @@ static struct error *enter_piece(struct reader *reader)
 	return NULL;
 }
 
-static struct error *fill_batch(struct reader *reader, struct batch *batch)
+/* Gives some of the records up to the limit, of which there are some, or the bursts before them. */
+static struct error *release(struct reader *reader, u64 limit, struct batch *batch)
+{
+	const struct run *first = reader->sorter.heap.items;
+	size_t most = reader->batch_records;
+	bool gave;
+
+	TRY(bursts_give_before(&reader->bursts, first, batch, &gave));
+	if (gave)
+		return NULL;
+	if (runs_start_by(&reader->bursts.heap, first->time))
+		most = batch->records.count + 1;
+	else if (reader->bursts.heap.count)
+		limit = MIN(limit, reader->bursts.heap.items->time - 1);
+	return sorter_release(&reader->sorter, limit, most, batch);
+}
+
+/* Lets go of the earliest, whether or not it is due. */
+static struct error *overflow(struct reader *reader, struct batch *batch)
+{
+	bool gave;
+
+	reader->overflowed = true;
+	return reader->sorter.heap.count
+		       ? release(reader, UINT64_MAX, batch)
+		       : bursts_give_before(&reader->bursts, &(struct run){UINT64_MAX}, batch,
+					    &gave);
+}
+
+static bool has_room(const struct reader *reader, const struct batch *batch)
+{
+	return batch->records.count < reader->batch_records &&
+	       batch->pieces.count < BATCH_MAX_PIECES && batch->burst_bytes < BURST_BYTES_IN_BATCH;
+}
+
+/* With nothing ready to be taken apart: whether the batch goes as it is, and no piece is awaited.
+ */
+static struct error *settle_for_less(struct reader *reader, bool polling, struct batch *batch,
+				     bool *settled)
+{
+	TRY(bursts_give_due(&reader->bursts, !polling, batch));
+	*settled = polling || reader->exhausted ||
+		   (batch->records.count && (reader->format.bursts || reader_is_live(reader)));
+	return NULL;
+}
+
+static struct error *fill_batch(struct reader *reader, bool polling, struct batch *batch)
 {
 	struct sorter *sorter = &reader->sorter;
 
 	TRY_ALLOC(vec_reserve(&batch->records, BATCH_MAX_RECORDS));
 	batch->ahead = reader->ahead;
 	sorter->batch_number++;
-	while (batch->records.count < reader->batch_records &&
-	       batch->pieces.count < BATCH_MAX_PIECES) {
-		bool overflows = sorter->memory > BACKLOG_LIMIT;
-		u64 limit = reader->exhausted || overflows ? UINT64_MAX : reader->limit;
+	while (has_room(reader, batch)) {
+		u64 limit = reader->exhausted ? UINT64_MAX : reader->limit;
+		bool settled = false;
 
-		if (!sorter_is_empty(sorter) && sorter_earliest(sorter) <= limit) {
-			reader->overflowed |= overflows;
-			TRY(sorter_release(sorter, reader->ahead, limit, reader->batch_records,
-					   batch));
+		if (sorter->memory > BACKLOG_LIMIT) {
+			TRY(overflow(reader, batch));
 			continue;
 		}
+		if (runs_start_by(&sorter->heap, limit)) {
+			TRY(release(reader, limit, batch));
+			continue;
+		}
+		TRY(bursts_fall_due(&reader->bursts, limit, batch->worker));
 		reader->limit = 0;
-		if (reader->piece && reader->span < reader->piece->spans.count)
-			TRY(take_span(reader, reader->batch_records, batch));
-		else if (reader->piece)
-			TRY(leave_piece(reader));
-		else if (reader->exhausted ||
-			 (batch->records.count && read_ahead_may_block(reader->ahead)))
-			break;
+		if (reader->piece) {
+			TRY(reader->span < reader->piece->spans.count
+				    ? take_span(reader, reader->batch_records, batch)
+				    : leave_piece(reader));
+			continue;
+		}
+		if (reader->exhausted || !read_ahead_is_ready(reader->ahead))
+			TRY(settle_for_less(reader, polling, batch, &settled));
 		else
-			TRY(enter_piece(reader));
+			TRY(bursts_give_due(&reader->bursts, false, batch));
+		if (settled)
+			break;
+		TRY(enter_piece(reader));
 	}
 	return NULL;
 }
@@ -360,7 +439,7 @@ static struct error *fill_whole_samples(struct reader *reader, struct batch *bat
 			continue;
 		if (ended)
 			break;
-		TRY(fill_batch(reader, batch));
+		TRY(fill_batch(reader, false, batch));
 		ended = !batch->records.count;
 		if (!ended)
 			TRY(deferred_push(&reader->deferred, recording, batch));
@@ -432,8 +511,14 @@ static void conclude(struct reader *reader)
 struct error *reader_next(struct reader *reader, struct batch *batch)
 {
 	empty_batch(batch);
-	TRY(reader->defers ? fill_whole_samples(reader, batch) : fill_batch(reader, batch));
+	TRY(reader->defers ? fill_whole_samples(reader, batch) : fill_batch(reader, false, batch));
 	if (!batch->records.count && !reader->concluded)
 		conclude(reader);
 	return NULL;
+}
+
+struct error *reader_poll(struct reader *reader, struct batch *batch)
+{
+	empty_batch(batch);
+	return reader->format.bursts ? fill_batch(reader, true, batch) : reader_next(reader, batch);
 }

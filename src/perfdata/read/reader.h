@@ -18,8 +18,11 @@ struct reader_options {
 /* All zeros is an empty batch. */
 struct batch {
 	VEC(struct record) records;
+	u64 burst_end; /* the latest time in bursts that have now been given whole */
+	u32 worker;    /* whose it is, from 0 to below the jobs: see reader_read_ahead() */
 
 	/* Private: what holds their bytes. */
+	size_t burst_bytes;
 	struct read_ahead *ahead;
 	VEC(struct piece *) pieces;
 	struct arena rewritten;
@@ -62,8 +65,18 @@ void batch_deinit(struct batch *batch);
  * reader then starts none for a file. Call it before the first reader_next().
  */
 void reader_expect_help(struct reader *reader);
-/* Any thread may call it at any time, with its own batch. False if there was nothing to do. */
+/* Any thread may call it at any time, and it empties that one's batch. False if it read none. */
 bool reader_read_ahead(struct reader *reader, struct batch *batch);
+
+/*
+ * For callers that need no order among samples, before the first reader_next(). A sample in a batch
+ * may then be a *burst*: its size covers further ones of the same thread and event. Each sample
+ * still comes on the right side of every record that is in no burst. Where it can, the reader gives
+ * a burst to the worker that read it ahead.
+ */
+MUST_USE struct error *reader_allow_bursts(struct reader *reader);
+/* Like reader_next(), but it takes only what has been read ahead. None does not mean the end. */
+MUST_USE struct error *reader_poll(struct reader *reader, struct batch *batch);
 
 /* Bytes read so far, and in all (0 for a stream). */
 void reader_progress(const struct reader *reader, u64 *done, u64 *total);

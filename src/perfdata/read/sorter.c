@@ -7,93 +7,52 @@
 
 #define PREFETCHED 32 /* records ahead, which another core may have listed */
 
-/* What is left of a span. */
-struct run {
-	u64 time; /* of `at`, while it is in the heap */
-	const struct record *at, *end;
-	struct piece *piece;
-};
-
 /* Room in a batch. */
 struct room {
 	struct record *at, *end;
 };
 
-static bool stored_before(const struct run *a, const struct run *b)
+struct run sorter_start_run(struct sorter *sorter, struct piece *piece, const struct span *span)
 {
-	return a->piece == b->piece ? a->at < b->at : a->piece->rank < b->piece->rank;
-}
+	struct record *first = span_records(piece, span);
 
-static bool comes_before(const struct run *a, const struct run *b)
-{
-	return a->time != b->time ? a->time < b->time : stored_before(a, b);
-}
-
-/* The heap has room for it. */
-static void heap_push(struct sorter *sorter, struct run run)
-{
-	struct run *heap = sorter->heap.items;
-	size_t index = sorter->heap.count++;
-
-	run.time = run.at->time;
-	for (; index && comes_before(&run, &heap[(index - 1) / 2]); index = (index - 1) / 2)
-		heap[index] = heap[(index - 1) / 2];
-	heap[index] = run;
-}
-
-static struct run heap_pop(struct sorter *sorter)
-{
-	struct run *heap = sorter->heap.items, top = heap[0], last = heap[--sorter->heap.count];
-	size_t index = 0;
-
-	for (size_t child; (child = 2 * index + 1) < sorter->heap.count; index = child) {
-		child += child + 1 < sorter->heap.count &&
-			 comes_before(&heap[child + 1], &heap[child]);
-		if (!comes_before(&heap[child], &last))
-			break;
-		heap[index] = heap[child];
+	sorter->latest = MAX(sorter_is_empty(sorter) ? 0 : sorter->latest, span->last_time);
+	sorter->runs++;
+	sorter->memory += sizeof(struct run);
+	if (!piece->waiting_spans++) {
+		piece->users++;
+		sorter->memory += piece_memory(piece);
 	}
-	heap[index] = last;
-	return top;
+	return (struct run){first->time, span->last_time, first, first + (span->end - span->start),
+			    piece};
 }
 
-static void end_run(struct sorter *sorter, struct read_ahead *ahead, struct piece *piece)
+void sorter_end_run(struct sorter *sorter, const struct run *run)
 {
-	sorter->memory -= sizeof(struct run);
-	if (--piece->waiting_spans)
+	sorter->runs--;
+	sorter->memory -= sizeof *run;
+	if (--run->piece->waiting_spans)
 		return;
-	sorter->memory -= piece_memory(piece);
-	read_ahead_drop(ahead, piece);
+	sorter->memory -= piece_memory(run->piece);
+	read_ahead_drop(sorter->ahead, run->piece);
 }
 
-void sorter_deinit(struct sorter *sorter, struct read_ahead *ahead)
+void sorter_deinit(struct sorter *sorter)
 {
 	vec_for_each (run, &sorter->heap)
-		end_run(sorter, ahead, run->piece);
+		sorter_end_run(sorter, run);
 	vec_deinit(&sorter->heap);
 }
 
 struct error *sorter_add(struct sorter *sorter, struct piece *piece, const struct span *span)
 {
-	const struct record *records = piece->records.items;
-	struct run run = {.at = records + span->start, .end = records + span->end, .piece = piece};
-
 	TRY_ALLOC(vec_reserve(&sorter->heap, 1));
-	sorter->latest = MAX(sorter_is_empty(sorter) ? 0 : sorter->latest, run.end[-1].time);
+	struct run run = sorter_start_run(sorter, piece, span);
+
 	for (const struct record *at = run.at; at < run.end && at->time < sorter->released; at++)
 		sorter->late_records++;
-	sorter->memory += sizeof run;
-	if (!piece->waiting_spans++) {
-		piece->users++;
-		sorter->memory += piece_memory(piece);
-	}
-	heap_push(sorter, run);
+	runs_push(&sorter->heap, run);
 	return NULL;
-}
-
-u64 sorter_earliest(const struct sorter *sorter)
-{
-	return sorter->heap.items[0].time;
 }
 
 void sorter_lend(const struct sorter *sorter, struct piece *piece, struct batch *batch)
@@ -109,7 +68,7 @@ void sorter_lend(const struct sorter *sorter, struct piece *piece, struct batch 
 
 static struct record *merge_one(struct run *run, u64 limit, struct room out)
 {
-	const struct record *at = run->at, *end = at + MIN(run->end - at, out.end - out.at);
+	struct record *at = run->at, *end = at + MIN(run->end - at, out.end - out.at);
 
 	while (at < end && at->time <= limit)
 		*out.at++ = *at++;
@@ -120,8 +79,7 @@ static struct record *merge_one(struct run *run, u64 limit, struct room out)
 /* Two CPUs that sample at one rate alternate, so the branch is well predicted. */
 static struct record *merge_two(struct run runs[2], u64 limit, struct room out)
 {
-	const struct record *a = runs[0].at, *a_end = runs[0].end, *b = runs[1].at,
-			    *b_end = runs[1].end;
+	struct record *a = runs[0].at, *a_end = runs[0].end, *b = runs[1].at, *b_end = runs[1].end;
 
 	while (out.at < out.end) {
 		__builtin_prefetch(a + PREFETCHED);
@@ -186,43 +144,42 @@ static struct record *merge_many(struct run *runs, size_t ways, u64 earliest, u6
 /* Takes out the earliest run and those that start before it ends, and lists them as stored. */
 static size_t take_overlapping(struct sorter *sorter, u64 limit, struct run runs[MAX_WAYS])
 {
-	u64 until = MIN(limit, sorter->heap.items[0].end[-1].time);
+	u64 until = MIN(limit, sorter->heap.items->last_time);
 	size_t ways = 0;
 
 	do {
-		struct run run = heap_pop(sorter);
+		struct run run = runs_pop(&sorter->heap);
 		size_t index = ways++;
 
-		for (; index && stored_before(&run, &runs[index - 1]); index--)
+		for (; index && run_stored_before(&run, &runs[index - 1]); index--)
 			runs[index] = runs[index - 1];
 		runs[index] = run;
-	} while (ways < MAX_WAYS && !sorter_is_empty(sorter) && sorter_earliest(sorter) <= until);
+	} while (ways < MAX_WAYS && runs_start_by(&sorter->heap, until));
 	return ways;
 }
 
-struct error *sorter_release(struct sorter *sorter, struct read_ahead *ahead, u64 limit,
-			     size_t most, struct batch *batch)
+struct error *sorter_release(struct sorter *sorter, u64 limit, size_t most, struct batch *batch)
 {
 	struct room out = {batch->records.items + batch->records.count,
 			   batch->records.items + most};
-	u64 earliest = sorter_earliest(sorter);
+	u64 earliest = sorter->heap.items->time;
 	struct run runs[MAX_WAYS];
 
 	TRY_ALLOC(vec_reserve(&batch->pieces, MAX_WAYS));
 
 	/* Stop short of the runs left behind. If they start as early, they are stored later. */
 	size_t ways = take_overlapping(sorter, limit, runs);
-	if (!sorter_is_empty(sorter))
-		limit = MIN(limit, MAX(sorter_earliest(sorter) - 1, earliest));
+	if (sorter->heap.count)
+		limit = MIN(limit, MAX(sorter->heap.items->time - 1, earliest));
 	out.at = ways == 1   ? merge_one(runs, limit, out)
 		 : ways == 2 ? merge_two(runs, limit, out)
 			     : merge_many(runs, ways, earliest, limit, out);
 	for (struct run *run = runs; run < runs + ways; run++) {
 		sorter_lend(sorter, run->piece, batch);
 		if (run->at < run->end)
-			heap_push(sorter, *run);
+			runs_push(&sorter->heap, *run);
 		else
-			end_run(sorter, ahead, run->piece);
+			sorter_end_run(sorter, run);
 	}
 	sorter->released = MAX(sorter->released, out.at[-1].time);
 	batch->records.count = (size_t)(out.at - batch->records.items);

@@ -179,7 +179,8 @@ static struct error *cut_plain(struct source *source, struct piece *piece,
 	}
 	/* The usual case: the piece takes the window, and gives back the bytes after its end. */
 	SWAP(piece->bytes, source->window);
-	TRY(piece_list_plain(piece, format));
+	TRY(piece_list_plain(piece, format, next.size));
+	piece->bytes.size = piece->next;
 	source->position += piece->bytes.size;
 	buffer_add(&source->window, next.data + piece->bytes.size, next.size - piece->bytes.size);
 	return buffer_check(&source->window);

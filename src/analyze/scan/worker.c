@@ -1,0 +1,138 @@
+#include "analyze/scan/worker.h"
+
+#include "perfdata/records/container.h"
+
+#define MOST_POSTPONED (16 * MIB)
+
+void worker_deinit(struct worker *worker)
+{
+	batch_deinit(&worker->batch);
+	feed_deinit(&worker->feed);
+	feed_deinit(&worker->postponed);
+	resolver_deinit(&worker->resolver);
+	buffer_deinit(&worker->visit.out);
+	sums_destroy_pointee(&worker->sums);
+}
+
+static const struct playback *playback_of(const struct worker *worker)
+{
+	return worker->resolver.options.playback;
+}
+
+static inline struct error *visit_sample(struct worker *worker, const struct item *item)
+{
+	const struct visitor *visitor = worker->visitor;
+	struct resolved_sample resolved;
+
+	if (unlikely(!visitor->sample)) {
+		worker->resolver.flaws.samples++;
+		return NULL;
+	}
+	TRY(resolver_resolve(&worker->resolver, item, &resolved));
+	if (likely(resolved.item && !resolved.hidden))
+		return visitor->sample(&worker->visit, &resolved);
+	return resolved.item && visitor->hidden ? visitor->hidden(&worker->visit, &resolved) : NULL;
+}
+
+/* The running kernel takes some 50 ms to list its names, in which other samples can be done. */
+static bool postpones(const struct worker *worker)
+{
+	return worker->visitor->order >= VISIT_IN_ANY_ORDER &&
+	       worker->postponed.arena.size <= MOST_POSTPONED &&
+	       machine_awaits_kernel_names(playback_of(worker)->machine);
+}
+
+static inline struct error *take_sample(struct worker *worker, const struct item *item,
+					bool postponing)
+{
+	if (worker->bursts)
+		clock_samples_add(&worker->clock, item);
+	if (likely(!postponing) || !item_in_kernel(item))
+		return visit_sample(worker, item);
+	TRY_ALLOC(feed_add_copy(&worker->postponed, item));
+	return NULL;
+}
+
+static inline void prefetch_sample(const struct worker *worker, const struct item *item,
+				   const u8 *sample, size_t address_at)
+{
+	if (stored_size(sample, false) >= address_at + sizeof(u64))
+		resolver_prefetch(&worker->resolver, item, load_u64(sample + address_at));
+}
+
+static size_t offset_in(const struct worker *worker, const struct item *item,
+			enum perf_event_sample_format field)
+{
+	return sample_offset_of(playback_event(playback_of(worker), item->layout), field);
+}
+
+static struct error *take_burst(struct worker *worker, struct item *item, bool postponing)
+{
+	const u8 *first = item->data, *end = first + item->size;
+	size_t address_at = offset_in(worker, item, PERF_SAMPLE_IP);
+	size_t time_at = offset_in(worker, item, PERF_SAMPLE_TIME);
+
+	for (const u8 *at = first; at < end;) {
+		if (worker->sums && (at = sums_absorb(worker->sums, item, at, end)) == end)
+			break;
+		item->data = at;
+		item->size = (u32)stored_size(at, false);
+		if (at != first)
+			item->time = load_u64(at + time_at);
+		if ((at += item->size) < end)
+			prefetch_sample(worker, item, at, address_at);
+		TRY(take_sample(worker, item, postponing));
+	}
+	return NULL;
+}
+
+static void prefetch_after(const struct worker *worker, const struct item *item)
+{
+	if (++item < worker->feed.items.items + worker->feed.items.count &&
+	    item->kind == ITEM_SAMPLE && !item->made)
+		prefetch_sample(worker, item, item->data, offset_in(worker, item, PERF_SAMPLE_IP));
+}
+
+struct error *worker_visit(struct worker *worker)
+{
+	const struct visitor *visitor = worker->visitor;
+	bool postponing = postpones(worker);
+
+	vec_for_each (item, &worker->feed.items) {
+		prefetch_after(worker, item);
+		if (unlikely(item->dropped))
+			continue;
+		if (unlikely(item->kind != ITEM_SAMPLE))
+			TRY(visitor->other ? visitor->other(&worker->visit, item) : NULL);
+		else if (worker->bursts && !item->made)
+			TRY(take_burst(worker, item, postponing));
+		else
+			TRY(take_sample(worker, item, postponing));
+	}
+	return NULL;
+}
+
+static struct error *visit_sums(struct worker *worker)
+{
+	TRY(sums_close(worker->sums, worker->visit.worker));
+	do {
+		worker->feed.items.count = 0;
+		arena_deinit(&worker->feed.arena);
+		TRY(sums_release(worker->sums, &worker->feed));
+		TRY(worker_visit(worker));
+	} while (worker->feed.items.count);
+	return NULL;
+}
+
+struct error *worker_finish(struct worker *worker)
+{
+	if (worker->sums)
+		TRY(visit_sums(worker));
+	vec_for_each (item, &worker->postponed.items)
+		if (worker->visitor->extent == WHOLE_STACK &&
+		    machine_awaits_kernel_names(playback_of(worker)->machine))
+			resolver_warm_up(&worker->resolver, item);
+	vec_for_each (item, &worker->postponed.items)
+		TRY(visit_sample(worker, item));
+	return NULL;
+}

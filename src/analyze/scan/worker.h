@@ -1,0 +1,28 @@
+/* What each of a scan's threads does with its own feed, outside the serial pass. */
+#pragma once
+
+#include "analyze/scan/coverage.h"
+#include "analyze/scan/scan.h"
+#include "analyze/scan/sums.h"
+
+struct worker {
+	const struct visitor *visitor;
+	struct batch batch;
+	struct feed feed;
+	struct resolver resolver;
+	struct visit visit;
+	struct sums *sums; /* may be NULL */
+
+	/* The samples may be bursts, which the serial pass has not counted. */
+	bool bursts;
+	struct clock_samples clock;
+
+	/* Private. */
+	struct feed postponed; /* samples that would have to wait for the kernel's names */
+};
+
+void worker_deinit(struct worker *worker);
+
+MUST_USE struct error *worker_visit(struct worker *worker);
+/* After the last feed: visits what was summed or postponed. */
+MUST_USE struct error *worker_finish(struct worker *worker);
