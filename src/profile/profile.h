@@ -122,6 +122,7 @@ struct profile {
 	VEC(struct memory_size) memory_sizes; /* likewise, in a view of memory */
 	VEC(struct caveat) caveats;
 	VEC(struct carried_source) sources;
+	unsigned jobs; /* that a view of it may use; 0 is 1 */
 	bool redacted; /* its paths lead to no file */
 	struct arena arena;
 };

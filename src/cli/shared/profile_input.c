@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/pool.h"
 #include "profile/transform/merge.h"
 #include "profile/transform/redact.h"
 
@@ -196,10 +197,12 @@ static struct error *read_reshaped(struct profile_reading *reading,
 struct error *read_profile(struct profile_reading *reading, const struct profile_request *request)
 {
 	TRY(read_reshaped(reading, request));
-	if (!reading->settings->analysis.redact)
-		return NULL;
-	reading->name = path_base(reading->name);
-	return profile_redact(&reading->profile, request, &reading->hosts);
+	if (reading->settings->analysis.redact) {
+		reading->name = path_base(reading->name);
+		TRY(profile_redact(&reading->profile, request, &reading->hosts));
+	}
+	reading->profile.jobs = pool_jobs(reading->settings->analysis.jobs);
+	return NULL;
 }
 
 static struct binary *find_binary(void *context, const struct profile_function *function)

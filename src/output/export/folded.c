@@ -1,7 +1,10 @@
 #include "output/export/folded.h"
 
 #include "base/escape.h"
+#include "base/turns.h"
 #include "output/common/call_tree.h"
+
+#define LINES_AT_ONCE 512
 
 const struct profile_request folded_request = {.by_name = true};
 
@@ -103,24 +106,47 @@ static struct error *retype(struct line *line, const struct profile *profile,
 	return buffer_check(&line->text);
 }
 
+struct folding {
+	const struct profile *profile;
+	struct frame_texts texts;
+	weighted_stacks stacks;
+	u64 divisor;
+};
+
+static void folding_deinit(struct folding *folding)
+{
+	frame_texts_deinit(&folding->texts);
+	vec_deinit(&folding->stacks);
+}
+
+static struct error *add_lines(void *context, struct row_turn *turn)
+{
+	struct buffer *out = &turn->text;
+	const struct folding *folding = context;
+	AUTO(line_deinit) struct line line = {0};
+	size_t skipped = profile_is_threadless(folding->profile); /* the separator after no name */
+
+	for (size_t i = turn->first; i < turn->end; i++) {
+		const struct weighted_stack *stack = &folding->stacks.items[i];
+
+		TRY(retype(&line, folding->profile, &folding->texts, stack->entry));
+		buffer_add(out, line.text.data + skipped, line.text.size - skipped);
+		buffer_add_char(out, ' ');
+		buffer_add_decimal(out, stack->weight / folding->divisor, 0, ' ');
+		buffer_add_char(out, '\n');
+		TRY(turns_spill(turn->turns, turn->turn, out));
+	}
+	return NULL;
+}
+
 struct error *folded_write(const struct profile *profile, int fd)
 {
-	AUTO(frame_texts_deinit) struct frame_texts texts = {0};
-	AUTO(buffer_deinit) struct buffer out = {0};
-	AUTO(line_deinit) struct line line = {0};
-	AUTO_VEC weighted_stacks stacks = {0};
-	u64 divisor = profile_scale(profile).divisor;
-	size_t skipped = profile_is_threadless(profile); /* the separator after no name */
+	AUTO(folding_deinit)
+	struct folding folding = {profile, .divisor = profile_scale(profile).divisor};
 
-	TRY(make_frame_texts(profile, &texts));
-	TRY(profile_stacks(profile, &stacks));
-	vec_for_each (stack, &stacks) {
-		TRY(retype(&line, profile, &texts, stack->entry));
-		buffer_add(&out, line.text.data + skipped, line.text.size - skipped);
-		buffer_add_char(&out, ' ');
-		buffer_add_decimal(&out, stack->weight / divisor, 0, ' ');
-		buffer_add_char(&out, '\n');
-		TRY(buffer_spill(&out, fd));
-	}
-	return buffer_flush(&out, fd);
+	TRY(make_frame_texts(profile, &folding.texts));
+	TRY(profile_stacks(profile, &folding.stacks));
+	return write_rows(MAX(profile->jobs, 1),
+			  (struct rows){folding.stacks.count, LINES_AT_ONCE, add_lines, &folding},
+			  fd);
 }

@@ -190,6 +190,8 @@ static struct error *make_plan(const struct profile *profile, const struct repor
 	plan->graph = options->graph;
 	if (plan->graph.least_percent < 0)
 		plan->graph.least_percent = options->least_percent ?: USUAL_LEAST_PERCENT;
+	if (plan->graph.style != GRAPH_FRACTAL)
+		ranking->least_graph_share = plan->graph.least_percent / 100;
 	plan->graph.skip_own_name =
 		!choice->fields && choice->sort && starts_with(choice->sort, "sym");
 	return columns_plan(choice, profile, ranking, &plan->columns);

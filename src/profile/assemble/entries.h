@@ -1,4 +1,4 @@
-/* Sorts tallied stacks into a profile's entries: each tally on a worker, and then in pairs. */
+/* Sorts tallied stacks into a profile's entries, on as many workers as there are tallies. */
 #pragma once
 
 #include "profile/assemble/tally.h"

@@ -20,7 +20,10 @@ struct stack_key {
 
 struct tallied_stack {
 	struct stack_key key;
-	u32 entry; /* where it went in the latest profile */
+	union {
+		u32 label_set; /* while a profile is being made: the position of its labels */
+		u32 entry;     /* afterwards, if that has a timeline: where it went */
+	};
 	u32 depth;
 	u64 values[]; /* then its frames, innermost first */
 };

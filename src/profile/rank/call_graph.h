@@ -1,16 +1,30 @@
 /*
  * The callers or callees of one row, as a tree that is never built: a branch is a range of the
- * row's stacks, and splitting it sorts that range by the next frame. Only what is shown costs time.
+ * row's stacks, and splitting it groups that range by the next frame. Only what is shown costs
+ * time.
  */
 #pragma once
 
-#include "base/sort.h"
 #include "profile/rank/ranking.h"
+
+/* A row's part of one stack. It repeats what splitting needs, which lies all over the profile. */
+struct graph_path {
+	const u32 *frames; /* its entry's */
+	u64 weight, samples;
+	u32 entry, skipped; /* as in its occurrence */
+	u32 depth;
+	bool cut;
+};
+
+/* A path, and where it goes next. */
+struct passage {
+	u32 path, next;
+};
 
 struct branch {
 	const struct profile_frame *frame; /* NULL at the root, and for "[truncated]" */
 	u64 weight, samples;
-	struct keyed *stacks; /* those that pass through it */
+	struct passage *stacks; /* those that pass through it */
 	size_t count;
 	u32 level;
 	u32 agreed; /* its stacks are known to go the same way up to this level */
@@ -29,7 +43,9 @@ struct call_graph {
 	bool from_leaf; /* it leads to the callers */
 	bool by_line;	/* one function's lines are separate branches */
 	bool remembers; /* it will serve many rows, with no change to the fields above */
-	VEC(struct keyed) stacks, scratch;
+	VEC(struct graph_path) paths;
+	VEC(struct passage) stacks, scratch;
+	VEC(u32) child_of; /* during a split, for each next frame: its child plus one */
 	VEC(struct agreement) agreements; /* a cache, by entry */
 };
 

@@ -1,6 +1,7 @@
 core_sources += files(
   'call_graph.c',
   'coordinates.c',
+  'counting.c',
   'hierarchy.c',
   'neighbours.c',
   'order.c',

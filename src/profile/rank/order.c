@@ -73,7 +73,7 @@ static bool is_shown(const struct ranking_options *options, const struct rank *r
 struct error *ranking_sort(struct ranking *ranking)
 {
 	AUTO_VEC VEC(struct keyed) order = {0};
-	AUTO_VEC __typeof__(ranking->ranks) sorted = {0};
+	AUTO_VEC rank_list sorted = {0};
 	size_t lead = leading_measure(ranking);
 
 	for (size_t i = 0; i < ranking->options.keys.count; i++)

@@ -1,9 +1,9 @@
 #include "profile/rank/ranking.h"
 
+#include "profile/rank/counting.h"
 #include "profile/rank/order.h"
 
 #define LOOK_AHEAD 8
-#define NO_MEASURE UINT32_MAX
 
 #define for_each_key(key, ranking)                                        \
 	for (const struct dimension *key = (ranking)->options.keys.items; \
@@ -15,12 +15,6 @@ void sort_keys_request(const struct sort_keys *keys, struct profile_request *req
 		dimension_request(&keys->items[i], request);
 }
 
-struct placed {
-	u32 row;
-	struct occurrence occurrence;
-};
-
-/* Frames and entries that agree in every key are of one class, and a row is a pair of classes. */
 struct ranker {
 	struct ranking *ranking;
 	struct interner identities;
@@ -29,9 +23,7 @@ struct ranker {
 	u32 last_class;
 
 	VEC(u32) measure_of_event;
-	struct u64_map rows;
-	VEC(u32) last_entry; /* of each row, plus one: recursion counts once */
-	VEC(struct placed) placed;
+	VEC(struct entry_class) classes;
 };
 
 static void ranker_deinit(struct ranker *ranker)
@@ -39,9 +31,7 @@ static void ranker_deinit(struct ranker *ranker)
 	interner_deinit(&ranker->identities);
 	buffer_deinit(&ranker->identity);
 	vec_deinit(&ranker->measure_of_event);
-	u64_map_deinit(&ranker->rows);
-	vec_deinit(&ranker->last_entry);
-	vec_deinit(&ranker->placed);
+	vec_deinit(&ranker->classes);
 }
 
 static struct error *find_latest_names(struct ranking *ranking)
@@ -107,9 +97,15 @@ static struct error *classify_frames(struct ranker *ranker)
 {
 	struct ranking *ranking = ranker->ranking;
 	u32 *class = arena_calloc(&ranking->arena, ranking->profile->frames.count, sizeof *class);
+	u32 *first = arena_calloc(&ranking->arena, ranking->profile->frames.count, sizeof *first);
 
-	TRY_ALLOC(ranking->frame_classes = class);
+	TRY_ALLOC((ranking->frame_classes = class) && (ranking->first_frames = first));
 	vec_for_each (frame, &ranking->profile->frames) {
+		u32 position = (u32)(frame - ranking->profile->frames.items);
+
+		first[position] = position && frame[-1].function == frame->function
+					  ? first[position - 1]
+					  : position;
 		buffer_add_char(&ranker->identity, SCOPE_FRAME);
 		for_each_key(key, ranking) if (dimension_scope(key) == SCOPE_FRAME)
 			add_identity(&ranker->identity, key, &(struct subject){.frame = frame});
@@ -148,108 +144,10 @@ static struct error *classify_entry(struct ranker *ranker, const struct entry *e
 	return NULL;
 }
 
-static NOINLINE struct rank *add_rank(struct ranker *ranker, u64 key, const struct entry *entry,
-				      u32 frame)
-{
-	struct ranking *ranking = ranker->ranking;
-	struct map_entry *row = u64_map_put(&ranker->rows, key);
-	struct rank rank = {
-		.entry = entry,
-		.frame = &ranking->profile->frames.items[frame],
-		.measures = arena_calloc(&ranking->arena, ranking->measure_count,
-					 sizeof(struct measure)),
-		.ranking = ranking,
-		.places = (const void *)ranking->entry_classes.entries.items[key >> 32].text,
-	};
-
-	if (!row || !rank.measures || !vec_push(&ranker->last_entry, 0) ||
-	    !vec_push(&ranking->ranks, rank))
-		return NULL;
-	row->value = ranking->ranks.count - 1;
-	return &vec_last(&ranking->ranks);
-}
-
-/* One entry on its way into the rows. */
-struct counted {
-	const struct entry *entry;
-	u32 number, class, measure;
-	u64 weight;
-};
-
-/* Counts the entry in the row of its frame at `level`, unless it is there. NULL without memory. */
-static inline struct rank *count_frame(struct ranker *ranker, const struct counted *counted,
-				       u32 level, u32 skipped)
-{
-	struct ranking *ranking = ranker->ranking;
-	u32 frame = counted->entry->stack[level];
-	u64 key = (u64)counted->class << 32 | ranking->frame_classes[frame];
-	const struct map_entry *found = u64_map_find(&ranker->rows, key);
-	struct rank *rank = likely(found) ? &ranking->ranks.items[found->value]
-					  : add_rank(ranker, key, counted->entry, frame);
-
-	if (unlikely(!rank))
-		return NULL;
-	u32 row = (u32)(rank - ranking->ranks.items);
-	if (ranker->last_entry.items[row] == counted->number + 1)
-		return rank;
-	ranker->last_entry.items[row] = counted->number + 1;
-	rank->measures[counted->measure].total += counted->weight;
-	if (unlikely(ranking->has_memory))
-		memory_details_add(&rank->measures[counted->measure].memory, ranking->profile,
-				   counted->entry);
-	rank->height = MAX(rank->height, counted->entry->depth - level);
-	if (!ranking->options.graphs || counted->measure)
-		return rank;
-	rank->occurrence_count++;
-	return vec_push(&ranker->placed, (struct placed){row, {counted->number, skipped}}) ? rank
-											   : NULL;
-}
-
 bool ranking_has_key(const struct ranking *ranking, enum dimension_kind kind)
 {
 	for_each_key(key, ranking) if (key->kind == kind) return true;
 	return false;
-}
-
-static void add_own(struct measure *measure, const struct counted *counted, bool kernel)
-{
-	measure->self += counted->weight;
-	measure->kernel += kernel ? counted->weight : 0;
-	measure->samples += counted->entry->values[VALUE_SAMPLES];
-	measure->period += counted->entry->values[VALUE_PERIOD];
-}
-
-static struct error *count_entry(struct ranker *ranker, struct counted *counted)
-{
-	struct ranking *ranking = ranker->ranking;
-	const struct ranking_options *options = &ranking->options;
-	const struct entry *entry = counted->entry;
-	u32 own = entry_own_level(ranking->profile, entry);
-	bool kernel =
-		entry_function(ranking->profile, entry, entry->depth - 1)->kind == FRAME_KERNEL;
-
-	add_own(&ranking->totals[counted->measure], counted, kernel);
-	if (unlikely(ranking->has_memory))
-		memory_details_add(&ranking->totals[counted->measure].memory, ranking->profile,
-				   entry);
-	TRY(classify_entry(ranker, entry, &counted->class));
-
-	/* The row that takes the sample shows its whole stack, and a caller's the rest of it. */
-	struct rank *rank =
-		count_frame(ranker, counted, own, options->from_leaf ? entry->depth - 1 - own : 0);
-	TRY_ALLOC(rank);
-	add_own(&rank->measures[counted->measure], counted, kernel);
-	for (u32 i = 0; options->children && i < entry->depth; i++)
-		TRY_ALLOC(options->from_leaf ? count_frame(ranker, counted, entry->depth - 1 - i, i)
-					     : count_frame(ranker, counted, i,
-							   i + (entry->cut != STACK_WHOLE)));
-	return NULL;
-}
-
-u64 ranking_weight(const struct ranking *ranking, const struct entry *entry)
-{
-	return ranking->options.event_count ? entry->values[VALUE_PERIOD]
-					    : profile_weight(ranking->profile, entry);
 }
 
 /* Where most entries have labels of their own, those lie all over the memory. */
@@ -266,7 +164,7 @@ static void prefetch_labels(const struct profile *profile, size_t number)
 		__builtin_prefetch(&labels->items[i]);
 }
 
-static struct error *count_entries(struct ranker *ranker)
+static struct error *classify_entries(struct ranker *ranker)
 {
 	const struct ranking *ranking = ranker->ranking;
 	const struct ranking_options *options = &ranking->options;
@@ -274,42 +172,25 @@ static struct error *count_entries(struct ranker *ranker)
 
 	for (size_t event = 0; event < profile->events.count; event++)
 		TRY_ALLOC(
-			vec_push(&ranker->measure_of_event, options->event_count ? NO_MEASURE : 0));
+			vec_push(&ranker->measure_of_event, options->event_count ? NOT_SHOWN : 0));
 	for (u32 i = 0; i < options->event_count; i++)
 		/* NOLINTNEXTLINE(*NullDereference): these are among the events */
 		ranker->measure_of_event.items[options->events[i]] = i;
-	for (u32 number = 0; number < profile->entries.count; number++) {
-		const struct entry *entry = &profile->entries.items[number];
-		struct counted counted = {
-			entry, number, 0,
-			/* NOLINTNEXTLINE(*NullDereference): an entry has an event */
-			ranker->measure_of_event.items[entry->event],
-			ranking_weight(ranking, entry)};
+	TRY_ALLOC(vec_reserve(&ranker->classes, profile->entries.count));
+	vec_for_each (entry, &profile->entries) {
+		size_t number = ranker->classes.count++;
+		struct entry_class *class = &ranker->classes.items[number];
 		bool shown = options->event_count ? entry->activity == ACTIVITY_RUNNING
-						  : counted.weight != 0;
+						  : ranking_weight(ranking, entry) != 0;
 
-		if (!shown || counted.measure == NO_MEASURE)
+		/* NOLINTNEXTLINE(*NullDereference): an entry has an event */
+		*class = (struct entry_class){
+			.measure =
+				shown ? ranker->measure_of_event.items[entry->event] : NOT_SHOWN};
+		if (class->measure == NOT_SHOWN)
 			continue;
 		prefetch_labels(profile, number);
-		TRY(count_entry(ranker, &counted));
-	}
-	return NULL;
-}
-
-static struct error *deal_occurrences(struct ranker *ranker)
-{
-	struct ranking *ranking = ranker->ranking;
-	struct occurrence *next = arena_alloc(&ranking->arena, ranker->placed.count * sizeof *next);
-
-	TRY_ALLOC(next);
-	vec_for_each (rank, &ranking->ranks) {
-		rank->occurrences = next;
-		next += rank->occurrence_count;
-		rank->occurrence_count = 0;
-	}
-	vec_for_each (placed, &ranker->placed) {
-		struct rank *rank = &ranking->ranks.items[placed->row];
-		rank->occurrences[rank->occurrence_count++] = placed->occurrence;
+		TRY(classify_entry(ranker, entry, &class->class));
 	}
 	return NULL;
 }
@@ -350,8 +231,8 @@ struct error *ranking_build(const struct profile *profile, const struct ranking_
 		TRY(check_field(profile, key));
 	TRY(find_latest_names(ranking));
 	TRY(classify_frames(&ranker));
-	TRY(count_entries(&ranker));
-	TRY(deal_occurrences(&ranker));
+	TRY(classify_entries(&ranker));
+	TRY(ranking_count(ranking, ranker.classes.items));
 	return ranking_sort(ranking);
 }
 

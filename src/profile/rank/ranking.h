@@ -15,13 +15,14 @@ struct sort_keys {
 
 struct ranking_options {
 	struct sort_keys keys;
-	bool children;	       /* callers get rows too, and rows are ranked by their totals */
-	bool graphs;	       /* keep what call_graph.h needs */
-	bool from_leaf;	       /* graphs lead to the callers, not to the callees */
-	bool named_only;       /* leave out the rows of unnamed functions */
-	const char *name_part; /* if not NULL, also those of functions whose names lack it */
-	u32 leading_event;     /* the position in `events` of the one to rank by */
-	const u32 *events;     /* shown side by side. With none, the profile's own view is */
+	bool children;		  /* callers get rows too, and rows are ranked by their totals */
+	bool graphs;		  /* keep what call_graph.h needs */
+	double least_graph_share; /* of the whole weight, that a row needs for that */
+	bool from_leaf;		  /* graphs lead to the callers, not to the callees */
+	bool named_only;	  /* leave out the rows of unnamed functions */
+	const char *name_part;	  /* if not NULL, also those of functions whose names lack it */
+	u32 leading_event;	  /* the position in `events` of the one to rank by */
+	const u32 *events;	  /* shown side by side. With none, the profile's own view is */
 	size_t event_count;
 };
 
@@ -53,14 +54,17 @@ struct rank {
 	const u32 *places; /* for each key but the frames', its number in `coordinates` */
 };
 
+typedef VEC(struct rank) rank_list;
+
 struct ranking {
 	const struct profile *profile;
 	struct ranking_options options;
-	VEC(struct rank) ranks;
+	rank_list ranks;
 	size_t measure_count;
 	bool has_memory;
 	struct measure *totals;	     /* over all entries; likewise one for each event */
 	u32 *frame_classes;	     /* equal for frames that agree in every key */
+	u32 *first_frames;	     /* for each frame, the first of its function */
 	struct u64_map latest_names; /* by tid */
 	struct coordinate_set coordinates[MOST_KEYS];
 	struct interner entry_classes; /* the distinct lists of those */
@@ -76,7 +80,12 @@ MUST_USE struct error *ranking_build(const struct profile *profile,
 				     struct ranking *ranking);
 void ranking_deinit(struct ranking *ranking);
 
-u64 ranking_weight(const struct ranking *ranking, const struct entry *entry);
+static inline u64 ranking_weight(const struct ranking *ranking, const struct entry *entry)
+{
+	return ranking->options.event_count ? entry->values[VALUE_PERIOD]
+					    : profile_weight(ranking->profile, entry);
+}
+
 bool ranking_has_key(const struct ranking *ranking, enum dimension_kind kind);
 /* The heavier comes first. */
 int rank_compare_weights(const struct rank *a, const struct rank *b);
