@@ -32,7 +32,7 @@ def own_share(shapes: str, *recorder: object) -> float:
 
 
 def recorder_cpu(bench: Bench, shapes: str) -> None:
-    bench.figure("recorder's CPU time", own_share(shapes, PERCH, "record"), "%", at_most=1.5)
+    bench.figure("recorder's CPU time", own_share(shapes, PERCH, "record"), "%", at_most=0.5)
     bench.figure("the same for perf's DWARF mode", own_share(shapes, tool("perf"), *PERF_WITH_STACKS, "-F", 999), "%")
 
 
@@ -90,7 +90,7 @@ def sizes(bench: Bench, shapes: str) -> None:
                  at_most=200)
     compiler = (tool("g++"), "-O1", "-std=c++17", "-DDEPTH=2", "-c", PROGRAMS / "templates.cpp")
     bench.figure("a g++ sample", bytes_per_sample((PERCH, "record"), *compiler), "bytes")
-    bench.figure("a g++ sample with -z", bytes_per_sample((PERCH, "record", "-z"), *compiler), "bytes", at_most=60)
+    bench.figure("a g++ sample with -z", bytes_per_sample((PERCH, "record", "-z"), *compiler), "bytes", at_most=25)
     bench.figure("the same for perf's DWARF mode",
                  bytes_per_sample((tool("perf"), *PERF_WITH_STACKS, "-F", 999, "-z"), *compiler), "bytes")
 

@@ -10,6 +10,8 @@
 #include "kernel/events/open.h"
 #include "perfdata/records/record.h"
 
+#define PREFETCHED_SIZE KIB
+
 static struct error *open_owner(const struct ring_options *options, int *fd)
 {
 	struct event_spec spec = {.name = "dummy"};
@@ -70,7 +72,7 @@ struct error *ring_connect(const struct ring *ring, int event_fd)
 
 void ring_begin(struct ring *ring)
 {
-	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	ring->head = ring_written(ring);
 	ring->least_room = ring->size;
 	if (ring->head != ring->tail)
 		ring->was_crowded =
@@ -88,6 +90,16 @@ static void give_back(struct ring *ring)
 	ring->least_room = MIN(ring->least_room, ring->size - MIN(used, ring->size));
 }
 
+/*
+ * Stack copies put records pages apart, where the processor would not look ahead. Their sizes are
+ * mostly the same, and a record's last field lies just before the next.
+ */
+static void prefetch_record(const struct ring *ring, u64 start)
+{
+	for (u64 at = start - sizeof(u64); at < MIN(start + PREFETCHED_SIZE, ring->head); at += 64)
+		__builtin_prefetch(ring->data + (at & (ring->size - 1)));
+}
+
 struct bytes ring_next(struct ring *ring, struct ring_scratch *scratch)
 {
 	size_t offset = ring->tail & (ring->size - 1), before_wrap = ring->size - offset;
@@ -103,6 +115,8 @@ struct bytes ring_next(struct ring *ring, struct ring_scratch *scratch)
 	}
 	give_back(ring);
 	ring->tail += size;
+	if (size > PREFETCHED_SIZE)
+		prefetch_record(ring, ring->tail + size);
 	if (size <= before_wrap)
 		return (struct bytes){data, size};
 	memcpy(scratch, data, before_wrap);

@@ -41,6 +41,12 @@ struct ring_scratch {
 	u64 words[(UINT16_MAX + 1) / sizeof(u64)];
 };
 
+/* How far the kernel has written. Any thread may ask. */
+static inline u64 ring_written(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
 /* Takes note of how far the kernel has written. ring_next() goes no further. */
 void ring_begin(struct ring *ring);
 /*

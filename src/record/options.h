@@ -8,7 +8,6 @@
 #include "perfdata/records/recording.h"
 
 #define DEFAULT_FREQUENCY 999
-#define DEFAULT_ROUND_NS (100 * NS_PER_MS)
 #define DELAY_UNTIL_ENABLED (UINT64_MAX / 2)
 
 /* Without a task or a CPU, the command and its descendants are the target. */

@@ -14,6 +14,9 @@
 #include "record/pipeline/pass.h"
 
 #define FIRST_ROUND_NS (20 * NS_PER_MS)
+/* A kill may cost 250 ms of records. Someone may be watching a stream. */
+#define FILE_ROUND_NS (160 * NS_PER_MS)
+#define STREAM_ROUND_NS (100 * NS_PER_MS)
 #define PROMPT_ROUND_NS (10 * NS_PER_MS)
 #define PATIENCE_NS (5 * NS_PER_SECOND) /* with a command that is asked to end */
 #define NEVER UINT64_MAX
@@ -173,6 +176,8 @@ static struct error *create_model(struct recorder *recorder)
 			.finder = recorder->finder,
 			.frames = runtimes_frames(recorder->context.runtimes),
 			.everything = options->sampling.no_unwind || options->output.all_build_ids,
+			.samples_kernel = !recorder->plan.without_perf_events &&
+					  !plan_event(&recorder->plan, 0)->attr.exclude_kernel,
 			.streaming = output_is_stream(&options->output),
 			.notes = options->notes},
 		&pass->capture);
@@ -246,7 +251,9 @@ static struct error *begin(struct recorder *recorder)
 
 static u64 flush_interval(const struct record_options *options)
 {
-	return options->round_ns ?: DEFAULT_ROUND_NS;
+	return options->round_ns
+		       ?: options->output.form == FORM_PIPE ? STREAM_ROUND_NS
+							    : FILE_ROUND_NS;
 }
 
 /* Where samples are few, a round for each costs less than looking for them all the time. */

@@ -165,7 +165,8 @@ struct error *writer_end_round(struct writer *writer)
 	if (!writer->rounds_owed)
 		return NULL;
 	writer->rounds_owed--;
-	return writer_put(writer, &round, sizeof round);
+	/* The header need not count it before the next records. */
+	return sink_append(&writer->head, &round, sizeof round);
 }
 
 struct error *writer_attach(struct writer *writer, u32 kind, const char *name, struct bytes data)

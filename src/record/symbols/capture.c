@@ -228,6 +228,10 @@ static struct error *write_new(struct symbol_capture *capture, enum patience pat
 
 struct error *symbol_capture_flush(struct symbol_capture *capture, struct writer *writer)
 {
+	/* Nearly every run meets the kernel in time. If only at its end, that would have to wait.
+	 */
+	if (capture->options.samples_kernel)
+		running_kernel_prepare(&capture->kernel.kernel);
 	return write_new(capture, capture->options.streaming ? PATIENCE_STREAM : PATIENCE_NONE,
 			 writer);
 }

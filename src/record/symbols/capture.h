@@ -16,7 +16,8 @@ struct symbol_capture_options {
 	struct finder *finder;	    /* the machine's */
 	struct frame_table *frames; /* of languages; may be NULL */
 	bool everything;	    /* also what no sample hit, as when stacks are unwound later */
-	bool streaming;		    /* names must be written before the samples that need them */
+	bool samples_kernel;
+	bool streaming; /* names must be written before the samples that need them */
 	const struct notes *notes;
 };
 

@@ -38,6 +38,7 @@ bool backlog_add(struct backlog *backlog, struct record *record, const struct ev
 	struct sample_details details = {0};
 	struct sample sample;
 	struct sample_id id;
+	u64 lost;
 
 	queue->failed = false; /* what it holds is still good */
 	if (!room)
@@ -50,13 +51,14 @@ bool backlog_add(struct backlog *backlog, struct record *record, const struct ev
 		if (!decode_sample_id(record, event, &id))
 			return false;
 		arrival.time = id.time;
+		if (record_type(record) == PERF_RECORD_LOST && decode_lost(record, &lost))
+			backlog->losses_told += lost;
 	}
 	if (details.user_stack_room) {
 		arrival.shortened = sample.user_stack.size > depth;
-		if (!arrival.shortened)
-			stack_watch_notice(watch, event, &sample);
-		arrival.size = (u16)copy_trimmed(room + sizeof arrival, record, &sample, &details,
-						 MIN(sample.user_stack.size, depth));
+		arrival.size = (u16)copy_trimmed(
+			room + sizeof arrival, record, &sample, &details,
+			arrival.shortened ? depth : stack_watch_notice(watch, event, &sample));
 	} else {
 		memcpy(room + sizeof arrival, record->data, record->size);
 	}
@@ -77,17 +79,4 @@ struct queued_record backlog_next(const struct backlog *backlog, size_t *offset)
 		.record = {at + sizeof arrival, arrival.time, arrival.size, arrival.event},
 		.shortened = arrival.shortened,
 	};
-}
-
-u64 backlog_losses_told(const struct backlog *backlog)
-{
-	u64 total = 0, count;
-
-	for (size_t offset = 0; offset < backlog->records.size;) {
-		struct record record = backlog_next(backlog, &offset).record;
-
-		if (record_type(&record) == PERF_RECORD_LOST && decode_lost(&record, &count))
-			total += count;
-	}
-	return total;
 }

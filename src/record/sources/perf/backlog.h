@@ -8,6 +8,7 @@
 struct backlog {
 	struct buffer records;
 	u64 dropped;
+	u64 losses_told;	  /* the sum of its LOST records */
 	u64 flushed_losses;	  /* that a kernel without counters told of only when asked */
 	struct time_span map_gap; /* in which task and map records may have been lost */
 	bool ring_was_crowded;
@@ -22,5 +23,3 @@ bool backlog_add(struct backlog *backlog, struct record *record, const struct ev
 
 /* From an `offset` of 0 up to the size of `records`. */
 struct queued_record backlog_next(const struct backlog *backlog, size_t *offset);
-/* The sum of its LOST records. */
-u64 backlog_losses_told(const struct backlog *backlog);

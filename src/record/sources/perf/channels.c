@@ -205,6 +205,11 @@ static struct error *map_rings(struct channels *channels, const struct plan *pla
 		struct ring_options options = {channel->cpu, size, wake_bytes(channel->role, size),
 					       record_clock(plan->options)};
 
+		/* Each wake-up costs as much as ten samples, and an ample ring has time to spare.
+		 */
+		if (channel->role == CHANNEL_SAMPLES && size > SMALL_RING &&
+		    size >= ring_size_wanted(plan, CHANNEL_SAMPLES, 2 * size))
+			options.wake_bytes = size / 16 * 7;
 		/* Its maps wait for their round anyway. */
 		if (channel->role == CHANNEL_TRACKING && plan->options->always_on)
 			options.wake_bytes = size / 8;

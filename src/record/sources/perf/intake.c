@@ -30,6 +30,7 @@ struct queue {
 	struct backlog filling; /* the reader's */
 	struct backlog taken;	/* the collector's */
 	u64 lost;		/* that the kernel has told of */
+	u64 handed_over;	/* the ring's head at the last hand-over */
 	u64 latest;		/* the reader's: the time of the last record that it queued */
 };
 
@@ -145,6 +146,7 @@ static void hand_over(struct reader *reader)
 		struct channel *channel = (*queue)->channel;
 
 		drain(reader, *queue);
+		(*queue)->handed_over = channel->ring.head;
 		(*queue)->filling.ring_was_crowded = channel->ring.was_crowded;
 		if (intake->last_round && channel->ring.was_crowded && !channel->counters.count)
 			(*queue)->filling.flushed_losses =
@@ -334,9 +336,20 @@ void intake_wake_at_samples(struct intake *intake, bool on)
 	intake->wakes_at_samples = on;
 }
 
+static bool has_news(const struct reader *reader)
+{
+	vec_for_each (queue, &reader->queues)
+		if (reader->intake->last_round ||
+		    ring_written(&(*queue)->channel->ring) != (*queue)->handed_over)
+			return true;
+	return false;
+}
+
 /* Trades what was taken last time, emptied, for what the readers have. */
 static void take_from_readers(struct intake *intake)
 {
+	size_t called = 0;
+
 	vec_for_each (queue, &intake->queues) {
 		struct buffer *records = &queue->taken.records;
 		size_t size = records->size;
@@ -347,12 +360,14 @@ static void take_from_readers(struct intake *intake)
 		queue->taken = (struct backlog){*records};
 		atomic_fetch_sub(&intake->queued, size);
 	}
-	vec_for_each (reader, &intake->readers)
-		if (reader->running)
+	vec_for_each (reader, &intake->readers) {
+		if (has_news(reader)) {
 			eventfd_write(reader->call_fd, 1);
-	vec_for_each (reader, &intake->readers)
-		if (reader->running)
-			TEMP_FAILURE_RETRY(sem_wait(&intake->handed_over));
+			called++;
+		}
+	}
+	while (called--)
+		TEMP_FAILURE_RETRY(sem_wait(&intake->handed_over));
 }
 
 static struct error *tell_of_loss(struct intake *intake, struct queue *queue, u32 type, u64 count,
@@ -380,7 +395,7 @@ static struct error *count_losses(struct intake *intake, struct queue *queue, u6
 {
 	bool tracking = queue->channel->role == CHANNEL_TRACKING;
 	u64 dropped = queue->taken.dropped;
-	u64 told = backlog_losses_told(&queue->taken);
+	u64 told = queue->taken.losses_told;
 	u64 all = last ? channel_losses(queue->channel) : 0;
 
 	queue->lost += told;

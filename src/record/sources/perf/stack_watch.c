@@ -14,12 +14,21 @@
 #define SAMPLES_PER_PROBE 3
 #define PROBED_STACK_LIMIT (512 * KIB) /* reading more would hold up the next look */
 #define TOP_LIFE_NS (250 * NS_PER_MS)
+/* The outermost frame may lie a little above where the stack is said to begin. */
+#define TOP_MARGIN 256
+/* Finding the top of a main stack costs as much as copying what is above it this often. */
+#define SAMPLES_TO_TRIM 32
 #define ATTENTION_NS (2 * NS_PER_SECOND)
 #define LOOK_EVERY_NS NS_PER_MS
 #define LOOK_AT_MOST_EVERY_NS (NS_PER_MS / 2)
-/* The samples before the first look at a deep stack are at most one in this many of the run's. */
+/*
+ * The samples before the first look at a deep stack are at most one in this many of the run's.
+ * The second is for a run whose stacks have all been small, and spares it most of the looks.
+ */
 #define UNWATCHED_SHARE 128
-#define RINGS_WAKE_EVERY_NS (16 * NS_PER_MS) /* on a busy CPU, by default */
+#define UNWATCHED_SHARE_IF_SMALL 32
+#define SMALL_STACK (16 * KIB)
+#define RINGS_WAKE_EVERY_NS (24 * NS_PER_MS) /* on a busy CPU, by default */
 /* From when a sample is due until it is surely in the ring. */
 #define SAMPLE_DELAY_NS (50 * NS_PER_US)
 
@@ -56,15 +65,48 @@ static u64 find_top(const struct sample *sample, u64 stack_pointer)
 	return could_be_top(top, stack_pointer) ? top : 0;
 }
 
-/* Whether the stack goes on beyond the copy. */
-static bool is_deep(struct watched_thread *thread, const struct sample *sample, u64 stack_pointer)
+/* How much of the stack is in use, or 0 if that is unknown. */
+static u64 depth_of(struct watched_thread *thread, const struct sample *sample, u64 stack_pointer)
 {
 	if (sample->time >= thread->top_until ||
 	    (thread->top && !could_be_top(thread->top, stack_pointer))) {
 		thread->top = find_top(sample, stack_pointer);
 		thread->top_until = sample->time + TOP_LIFE_NS;
+		thread->arguments = 0;
 	}
-	return thread->top && thread->top - stack_pointer > sample->user_stack.size;
+	return thread->top ? thread->top - stack_pointer : 0;
+}
+
+/* The same for a copy with the whole of a main stack, which shows whether the top is still right.
+ */
+static u64 main_depth_of(struct watched_thread *thread, const struct sample *sample,
+			 u64 stack_pointer)
+{
+	struct bytes copy = sample->user_stack;
+	u64 depth =
+		++thread->samples < SAMPLES_TO_TRIM ? 0 : depth_of(thread, sample, stack_pointer);
+
+	if (!depth || depth + TOP_MARGIN > copy.size)
+		return 0;
+
+	u64 arguments = load_u64(copy.data + depth + sizeof(u64));
+	bool is_same = arguments == (thread->arguments ?: arguments);
+	if (!is_same || arguments - thread->top > copy.size - depth) {
+		thread->samples = 0;
+		thread->top_until = thread->arguments = 0;
+		return 0;
+	}
+	thread->arguments = arguments;
+	thread->top_until = sample->time + TOP_LIFE_NS;
+	return depth;
+}
+
+/* The end of a copy is slow to reach, so it is read only until the top is known. */
+static bool is_whole_main_stack(const struct watched_thread *thread, const struct sample *sample,
+				u64 stack_pointer)
+{
+	return (thread->arguments && thread->top - stack_pointer < sample->user_stack.size) ||
+	       ends_main_stack(sample->user_stack);
 }
 
 /* The CPU time from one sample to the next, or 0 for an event that comes when it likes. */
@@ -98,30 +140,36 @@ static void prompt_reading(struct stack_watch *watch, struct reading_prompt prom
 	watch->prompt_count = MAX(watch->prompt_count, i + 1);
 }
 
-void stack_watch_notice(struct stack_watch *watch, const struct event *event,
-			const struct sample *sample)
+size_t stack_watch_notice(struct stack_watch *watch, const struct event *event,
+			  const struct sample *sample)
 {
 	struct watched_thread *thread = &watch->threads[(u32)sample->tid % WATCHED_THREADS];
 
 	if (!watch->readings || !sample->user_stack.size)
-		return;
+		return sample->user_stack.size;
 	if (thread->tid != sample->tid)
 		*thread = (struct watched_thread){sample->tid};
 
 	struct reading_prompt prompt = {sample->tid, .time = sample->time,
 					.previous_time = thread->sampled_at,
 					.period = period_of(&event->attr)};
-	if (!ends_main_stack(sample->user_stack) && sample->time >= thread->rest_until &&
-	    walker_sampled_place(event, sample, &prompt.instruction, &prompt.stack_pointer) &&
-	    is_deep(thread, sample, prompt.stack_pointer)) {
+	u64 depth = 0;
+	if (walker_sampled_place(event, sample, &prompt.instruction, &prompt.stack_pointer))
+		depth = (is_whole_main_stack(thread, sample, prompt.stack_pointer)
+				 ? main_depth_of
+				 : depth_of)(thread, sample, prompt.stack_pointer);
+	if (depth > sample->user_stack.size && sample->time >= thread->rest_until) {
 		prompt.stack_top = thread->top;
 		prompt_reading(watch, prompt);
 		thread->deep_until = sample->time + ATTENTION_NS;
 	}
+	watch->has_seen_large_stack |= depth > SMALL_STACK;
 	thread->sampled_at = sample->time;
 	if (sample->time < thread->deep_until && prompt.period >= LOOK_AT_MOST_EVERY_NS)
 		watch->due[(u32)sample->tid % READINGS_PER_LOOK] =
 			sample->time + present_period(&prompt) + SAMPLE_DELAY_NS;
+	return depth ? MIN(align_up(depth + TOP_MARGIN, sizeof(u64)), sample->user_stack.size)
+		     : sample->user_stack.size;
 }
 
 /*
@@ -189,9 +237,10 @@ bool stack_watch_timeout(struct stack_watch *watch, struct timespec *timeout)
 
 	u64 now = stack_readings_now(watch->readings);
 	watch->started_at = watch->started_at ?: now;
+	u64 share = watch->has_seen_large_stack ? UNWATCHED_SHARE : UNWATCHED_SHARE_IF_SMALL;
 	u64 wait = now < watch->attentive_until
 			   ? wait_for_sample(watch, now)
-			   : MAX((now - watch->started_at) / UNWATCHED_SHARE, LOOK_EVERY_NS);
+			   : MAX((now - watch->started_at) / share, LOOK_EVERY_NS);
 	*timeout = (struct timespec){.tv_nsec = (long)wait};
 	return wait < RINGS_WAKE_EVERY_NS;
 }

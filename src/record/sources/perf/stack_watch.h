@@ -15,6 +15,8 @@
 struct watched_thread {
 	i32 tid;
 	u64 top, top_until; /* where its stack begins, or 0; and when to ask again */
+	u64 arguments;	    /* a main stack's pointer to the first, which an exec changes */
+	u32 samples;
 	u64 sampled_at;
 	u64 deep_until; /* until then its samples are awaited */
 	u64 rest_until; /* of reading, which must not take too much time */
@@ -26,6 +28,7 @@ struct stack_watch {
 
 	struct buffer scratch;
 	u64 started_at, attentive_until;
+	bool has_seen_large_stack;
 	u64 due[READINGS_PER_LOOK]; /* the next samples of deep threads; 0 for none */
 	struct reading_prompt prompts[READINGS_PER_LOOK];
 	size_t prompt_count;
@@ -36,9 +39,12 @@ struct stack_watch {
 
 void stack_watch_deinit(struct stack_watch *watch);
 
-/* For each sample with a stack copy, as it leaves its ring. */
-void stack_watch_notice(struct stack_watch *watch, const struct event *event,
-			const struct sample *sample);
+/*
+ * For each sample with a stack copy, as it leaves its ring. Returns how much of the copy is worth
+ * keeping: the kernel goes on beyond the top of the stack.
+ */
+size_t stack_watch_notice(struct stack_watch *watch, const struct event *event,
+			  const struct sample *sample);
 /* Once the rings are drained. */
 void stack_watch_read(struct stack_watch *watch);
 /* False if the reader may sleep until it is woken. */
