@@ -415,6 +415,7 @@ static bool make_room(struct site_cache *cache)
 		return false;
 	SWAP(old, cache->slots);
 	cache->mask = wanted - 1;
+	cache->shift = (unsigned)__builtin_clzll(cache->mask);
 	for (const struct site *site = old; size--; site++)
 		if (site->place)
 			*site_slot(cache, site->realm | SITE_PLAIN, site->address) = *site;

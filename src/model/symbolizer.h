@@ -53,6 +53,7 @@ struct site_cache {
 	struct symbolizer *symbolizer;
 	struct site *slots;
 	size_t mask, count;
+	unsigned shift;	     /* that leaves of a hash as many bits as the mask has */
 	struct site passing; /* an answer that holds only for a time */
 };
 
@@ -69,7 +70,7 @@ static inline uintptr_t site_realm(const struct space *space, bool kernel)
 /* Where the search for a site starts, in a cache that has slots. */
 static inline struct site *site_home(const struct site_cache *cache, uintptr_t realm, u64 address)
 {
-	return &cache->slots[(address + (realm << 17)) * 0x9e3779b97f4a7c15 >> 40 & cache->mask];
+	return &cache->slots[(address + (realm << 17)) * 0x9e3779b97f4a7c15 >> cache->shift];
 }
 
 /* Likewise the site, or else the free slot where it belongs. */

@@ -139,7 +139,7 @@ static size_t follow_plain_callers(struct resolver *resolver, struct context con
 				   struct words chain, bool unwound,
 				   struct chain_address *restrict addresses)
 {
-	const struct site_cache sites = {.slots = resolver->callers.slots, resolver->callers.mask};
+	const struct site_cache sites = resolver->callers; /* which no store below can change */
 	u32 *restrict frames = resolver->frames.items + resolver->frames.count;
 	uintptr_t realm = site_realm(context.space, context.kernel);
 	bool returned = !context.kernel && !unwound;

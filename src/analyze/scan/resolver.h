@@ -5,6 +5,7 @@
 #include "analyze/scan/feed.h"
 #include "analyze/scan/flaws.h"
 #include "analyze/scan/subjects.h"
+#include "base/prefetch.h"
 #include "model/symbolizer.h"
 #include "perfdata/records/mixed_chain.h"
 
@@ -87,8 +88,7 @@ static inline void resolver_prefetch(const struct resolver *resolver, const stru
 				     u64 address)
 {
 	if (likely(resolver->sites.slots))
-		__builtin_prefetch(
-			site_home(&resolver->sites, site_realm(item->stamp.user, false), address));
+		prefetch(site_home(&resolver->sites, site_realm(item->stamp.user, false), address));
 }
 
 /* Any other address that a sample holds, in the program or the kernel. NULL without memory. */

@@ -40,6 +40,7 @@ struct scan {
 	u64 batches;
 	bool ended;
 
+	bool to_terminal;
 	struct turns writing; /* one for each batch. Any failure abandons them */
 };
 
@@ -251,7 +252,7 @@ static struct error *write_in_turn(struct scan *scan, struct member *member)
 	struct worker *worker = &member->worker;
 
 	/* The text may go to the terminal that shows the progress. */
-	if (worker->visit.out.size && isatty(scan->visitor.fd))
+	if (worker->visit.out.size && scan->to_terminal)
 		note_progress(scan->playback->notes, NULL, 0, 0);
 	return turns_end(&scan->writing, member->batch_number, &worker->visit.out);
 }
@@ -371,6 +372,7 @@ static struct error *prepare(struct scan *scan, const struct visitor *visitor, b
 	bool bursts = !stepping && !wants_all && visitor->order >= VISIT_IN_ANY_ORDER;
 
 	scan->visitor = *visitor;
+	scan->to_terminal = visitor->fd && isatty(visitor->fd);
 	turns_init(&scan->writing, visitor->fd);
 	stamper_init(&scan->stamper, scan->playback, wants_all, bursts);
 	if (bursts)

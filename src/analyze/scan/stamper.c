@@ -1,6 +1,7 @@
 #include "analyze/scan/stamper.h"
 
 #include "analyze/scan/events.h"
+#include "base/prefetch.h"
 #include "model/stamp.h"
 #include "perfdata/own/off_cpu.h"
 
@@ -187,7 +188,7 @@ struct error *stamper_stamp(struct stamper *stamper, const struct batch *batch, 
 	TRY(machine_refresh(stamper->playback->machine));
 	for (size_t at = 0, count = batch->records.count; at < count; at++) {
 		if (count - at > LOOK_AHEAD)
-			__builtin_prefetch(records[at + LOOK_AHEAD].data);
+			prefetch(records[at + LOOK_AHEAD].data);
 		TRY(likely(record_type(&records[at]) == PERF_RECORD_SAMPLE)
 			    ? take_sample(stamper, &records[at], feed)
 			    : take_other(stamper, &records[at], feed));

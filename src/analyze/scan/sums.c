@@ -1,6 +1,7 @@
 #include "analyze/scan/sums.h"
 
 #include "analyze/scan/events.h"
+#include "base/prefetch.h"
 #include "base/sort.h"
 #include "perfdata/records/container.h"
 #include "perfdata/records/mixed_chain.h"
@@ -37,6 +38,7 @@ struct sums {
 	struct table setting_index;
 	struct sum *slots;
 	size_t mask, count;
+	unsigned shift; /* that leaves of a hash as many bits as the mask has */
 	VEC(struct keyed) order;
 	size_t next, released; /* in that */
 };
@@ -112,12 +114,9 @@ static u32 find_setting(struct sums *sums, const struct item *burst, u16 mode)
 	return (u32)sums->settings.count++;
 }
 
-/* The instructions of a loop are counted in the same cache lines. */
 static inline struct sum *home_of(const struct sums *sums, u64 address, u32 setting)
 {
-	u64 region = (address / 64 + ((u64)setting << 20)) * 0x9e3779b97f4a7c15 >> 40;
-
-	return &sums->slots[(region + address % 64 / 2) & sums->mask];
+	return &sums->slots[(address + ((u64)setting << 20)) * 0x9e3779b97f4a7c15 >> sums->shift];
 }
 
 /* The sum, or the free slot where it belongs. */
@@ -142,6 +141,7 @@ static bool make_room(struct sums *sums)
 		return false;
 	SWAP(old, sums->slots);
 	sums->mask = wanted - 1;
+	sums->shift = (unsigned)__builtin_clzll(sums->mask);
 	for (const struct sum *sum = old; size--; sum++)
 		if (sum->samples)
 			*slot_of(sums, sum->address, sum->setting) = *sum;
@@ -182,8 +182,8 @@ const u8 *sums_absorb(struct sums *sums, const struct item *burst, const u8 *at,
 			struct sum *sum = slot_of(sums, address, setting);
 
 			if ((size_t)(end - at) >= ahead + shape.size)
-				__builtin_prefetch(home_of(
-					sums, load_u64(at + ahead + shape.address), setting));
+				prefetch(home_of(sums, load_u64(at + ahead + shape.address),
+						 setting));
 			if (unlikely(may_have_language_words(&record) ||
 				     sum->samples == UINT32_MAX ||
 				     (!sum->samples && !(sum = start_sum(sums, address, setting)))))

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/prefetch.h"
 #include "output/common/wording.h"
 
 #define PERCENT_WIDTH 8
@@ -169,8 +170,8 @@ static bool has_own_column(const struct table_text *table, size_t position)
 static void prefetch_after(const struct table_text *table, size_t row)
 {
 	if (table->row_count - row > LOOK_AHEAD) {
-		__builtin_prefetch(table->ranking.ranks.items[row + LOOK_AHEAD].measures);
-		__builtin_prefetch(table->ranking.ranks.items[row + LOOK_AHEAD].places);
+		prefetch(table->ranking.ranks.items[row + LOOK_AHEAD].measures);
+		prefetch(table->ranking.ranks.items[row + LOOK_AHEAD].places);
 	}
 }
 

@@ -1,5 +1,6 @@
 #include "perfdata/read/piece.h"
 
+#include "base/prefetch.h"
 #include "perfdata/records/container.h"
 #include "perfdata/records/sample.h"
 #include "perfdata/records/swap.h"
@@ -168,7 +169,7 @@ static void extend_records(struct listing *listing, struct span *span)
 			    locator->time[last.event].in_sample != time_at)
 				break;
 		}
-		__builtin_prefetch(at + KIB);
+		prefetch(at + KIB);
 		time = load_u64(at + time_at);
 		*out = (struct record){at, time, (u32)stored_size(at, false), last.event};
 		at += out++->size;
@@ -203,7 +204,7 @@ static void extend_bursts(struct listing *listing, struct span *span)
 				(struct record){at, load_u64(at + time_at), .event = burst->event};
 			burst++;
 		}
-		__builtin_prefetch(at + KIB);
+		prefetch(at + KIB);
 		time = load_u64(at + time_at);
 	}
 	burst->size = (u32)(at - burst->data);

@@ -1,5 +1,7 @@
 #include "perfdata/read/sorter.h"
 
+#include "base/prefetch.h"
+
 /* A key is a time, counted from the earliest, above the number of a run. */
 #define WAY_BITS 7
 #define MAX_WAYS (1u << WAY_BITS)
@@ -82,8 +84,8 @@ static struct record *merge_two(struct run runs[2], u64 limit, struct room out)
 	struct record *a = runs[0].at, *a_end = runs[0].end, *b = runs[1].at, *b_end = runs[1].end;
 
 	while (out.at < out.end) {
-		__builtin_prefetch(a + PREFETCHED);
-		__builtin_prefetch(b + PREFETCHED);
+		prefetch(a + PREFETCHED);
+		prefetch(b + PREFETCHED);
 		if (b->time < a->time) {
 			if (b->time > limit)
 				break;
@@ -131,7 +133,7 @@ static struct record *merge_many(struct run *runs, size_t ways, u64 earliest, u6
 		size_t way = key % MAX_WAYS;
 
 		*out.at++ = *runs[way].at++;
-		__builtin_prefetch(runs[way].at + PREFETCHED);
+		prefetch(runs[way].at + PREFETCHED);
 		key = key_of(runs, way, earliest, limit);
 		for (size_t node = leaves + way; node > 1; node /= 2) {
 			tree[node] = key;

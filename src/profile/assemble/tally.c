@@ -138,8 +138,7 @@ static void fetch_stacks(const struct tally *tally)
 
 	for (size_t i = 0; i < tally->pending_count; i++) {
 		table_for_each_match (probe, &tally->index, tally->pending[i].hash) {
-			__builtin_prefetch(likely_stacks[count++] =
-						   &tally->stacks.items[probe.position]);
+			prefetch(likely_stacks[count++] = &tally->stacks.items[probe.position]);
 			break;
 		}
 	}

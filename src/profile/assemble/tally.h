@@ -1,6 +1,7 @@
 /* One worker's sums of distinct stacks, in the numbers that the samples' source uses. */
 #pragma once
 
+#include "base/prefetch.h"
 #include "base/table.h"
 #include "profile/profile.h"
 
@@ -103,7 +104,7 @@ static inline const struct label_source *tally_label_source(const struct tally *
 
 static inline void tallied_stack_prefetch(const struct tallied_stack *stack)
 {
-	__builtin_prefetch(stack);
-	__builtin_prefetch((const char *)stack + 64);
-	__builtin_prefetch((const char *)stack + 112);
+	prefetch(stack);
+	prefetch((const char *)stack + 64);
+	prefetch((const char *)stack + 112);
 }

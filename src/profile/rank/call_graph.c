@@ -1,6 +1,7 @@
 #include "profile/rank/call_graph.h"
 
 #include "base/escape.h"
+#include "base/prefetch.h"
 
 #define LOOK_AHEAD 8
 #define MOST_AGREEMENTS 65536
@@ -37,8 +38,8 @@ struct error *call_graph_open(struct call_graph *graph, const struct occurrence 
 		struct graph_path *path = &graph->paths.items[i];
 
 		if (count - i > 2 * LOOK_AHEAD) {
-			__builtin_prefetch(&entries[occurrences[i + 2 * LOOK_AHEAD].entry]);
-			__builtin_prefetch(entries[occurrences[i + LOOK_AHEAD].entry].values);
+			prefetch(&entries[occurrences[i + 2 * LOOK_AHEAD].entry]);
+			prefetch(entries[occurrences[i + LOOK_AHEAD].entry].values);
 		}
 		*path = (struct graph_path){entry->stack,
 					    ranking_weight(graph->ranking, entry),

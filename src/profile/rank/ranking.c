@@ -1,5 +1,6 @@
 #include "profile/rank/ranking.h"
 
+#include "base/prefetch.h"
 #include "profile/rank/counting.h"
 #include "profile/rank/order.h"
 
@@ -157,11 +158,11 @@ static void prefetch_labels(const struct profile *profile, size_t number)
 
 	if (profile->entries.count - number <= 2 * LOOK_AHEAD)
 		return;
-	__builtin_prefetch(&profile->label_sets.items[entry[2 * LOOK_AHEAD].labels]);
+	prefetch(&profile->label_sets.items[entry[2 * LOOK_AHEAD].labels]);
 
 	const struct labels *labels = &profile->label_sets.items[entry[LOOK_AHEAD].labels];
 	for (size_t i = 0; i < labels->count; i += 2)
-		__builtin_prefetch(&labels->items[i]);
+		prefetch(&labels->items[i]);
 }
 
 static struct error *classify_entries(struct ranker *ranker)
