@@ -31,10 +31,14 @@ def repeat_samples(stream: str, times: int, path: str) -> None:
 
 
 def cost(*argv: object) -> tuple[float, float]:
-    """Seconds, and the most megabytes that were resident."""
+    """Seconds, and the most megabytes that were resident.
+
+    The run for memory has the limit on the heap. The timed ones start as perf's do, since a limit makes Python fork
+    itself, which takes 4 ms.
+    """
     run(tool("time"), "-f", "%M", "-o", "peak", "sh", "-c", 'exec "$@" > /dev/null', "sh", *argv,
         env=cold_environment(), preexec_fn=limit_heap)
-    return seconds(*argv, runs=3, preexec_fn=limit_heap), int(Path("peak").read_text()) / 1024
+    return seconds(*argv, runs=3), int(Path("peak").read_text()) / 1024
 
 
 def more_samples(bench: Bench) -> None:

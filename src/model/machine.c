@@ -35,6 +35,11 @@ static bool name_thread(struct machine *machine, struct thread *thread, i32 pid,
 
 static struct process *get_process(struct machine *machine, i32 pid)
 {
+	const struct thread *leader = machine->recent[(u32)pid % RECENT_THREADS];
+
+	if (leader && leader->task->pid == pid && pid != -1)
+		return leader->process;
+
 	struct map_entry *entry = u64_map_find(&machine->processes, (u32)pid)
 					  ?: u64_map_put(&machine->processes, (u32)pid);
 

@@ -4,6 +4,9 @@
  * Each node holds a run of mappings, which is a slice of an array that is only ever added to. Maps
  * mostly come in order of address, so they lengthen a run, and the tree stays small however many
  * there are. A map that lands inside a run cuts the slice in two.
+ *
+ * A long run that keeps growing is taken out of the tree and put above its root, as the "tip". Each
+ * further version then costs one node, and not a path.
  */
 #include "model/space.h"
 
@@ -11,6 +14,7 @@
 
 #define SHORTEST_BLOCK 16
 #define LONGEST_BLOCK 16384
+#define SHORTEST_TIP 12
 /* A block has a mapping for so many bytes that the editor has, so each adds about a third. */
 #define BYTES_FOR_A_MAPPING 128
 
@@ -36,7 +40,13 @@ struct surroundings {
 	const struct space *node[2];
 };
 
-static inline struct surroundings surroundings_of(const struct space *space, u64 address)
+/* It has no height, and its lower child is the whole tree. */
+static inline bool is_tip(const struct space *space)
+{
+	return space && !space->height;
+}
+
+static inline struct surroundings surroundings_in_tree(const struct space *space, u64 address)
 {
 	struct surroundings around = {0};
 
@@ -49,6 +59,18 @@ static inline struct surroundings surroundings_of(const struct space *space, u64
 		around.node[HIGHER] = space;
 		space = address < space->start ? space->child[LOWER] : NULL;
 	}
+	return around;
+}
+
+static inline struct surroundings surroundings_of(const struct space *space, u64 address)
+{
+	if (likely(!is_tip(space)))
+		return surroundings_in_tree(space, address);
+
+	struct surroundings around = surroundings_in_tree(space->child[LOWER], address);
+	enum side side = address < space->end ? HIGHER : LOWER;
+	if (!around.node[side] || (around.node[side]->start > space->start) == (side == HIGHER))
+		around.node[side] = space;
 	return around;
 }
 
@@ -71,14 +93,16 @@ const struct mapping *space_next(const struct space *space, u64 address)
 
 const struct mapping *space_before(const struct space *space, u64 address)
 {
-	const struct space *node = NULL;
+	const struct space *tip = is_tip(space) ? space : NULL, *node = NULL;
 
-	while (space) {
+	for (space = tip ? tip->child[LOWER] : space; space;) {
 		bool has_one = space->mappings[0].end <= address;
 
 		node = has_one ? space : node;
 		space = space->child[has_one ? HIGHER : LOWER];
 	}
+	if (tip && tip->mappings[0].end <= address && (!node || node->start < tip->start))
+		node = tip;
 	if (!node)
 		return NULL;
 	return node->end <= address ? &node->mappings[node->count - 1]
@@ -219,6 +243,22 @@ static bool own(struct space_editor *editor, struct space **link)
 	return copy;
 }
 
+static struct space *make_tip(struct space_editor *editor, struct space *tree, struct run run)
+{
+	struct space *tip = allocate(editor, sizeof *tip);
+
+	if (tip) {
+		*tip = (struct space){.child[LOWER] = tree, .epoch = editor->epoch};
+		set_run(tip, run);
+	}
+	return tip;
+}
+
+static struct space *without_tip(struct space_editor *editor, const struct space *tip)
+{
+	return insert(editor, tip->child[LOWER], run_of(tip));
+}
+
 /* Gives a node another run that keeps its place in the order. */
 static void replace_run(struct space_editor *editor, struct space **link, const struct space *node,
 			struct run run)
@@ -226,6 +266,12 @@ static void replace_run(struct space_editor *editor, struct space **link, const 
 	/* A node of this epoch has only such above it, and so needs no path. */
 	if (node->epoch == editor->epoch) {
 		set_run((struct space *)node, run);
+		return;
+	}
+	if (run.count >= SHORTEST_TIP) {
+		*link = make_tip(
+			editor,
+			is_tip(node) ? node->child[LOWER] : erase(editor, *link, node->start), run);
 		return;
 	}
 	while (own(editor, link) && (*link)->start != node->start)
@@ -282,24 +328,33 @@ static void cut(struct space_editor *editor, struct space **space, const struct 
 		*space = insert(editor, *space, store(editor, &above, HIGHER));
 }
 
-/* The mapping lies in the gap between two runs. One that ends at the edge of a block can grow. */
-static void add(struct space_editor *editor, struct space **space, const struct mapping *mapping,
-		struct surroundings around)
+/* The run beside a gap that ends at the edge of a block, and so can grow into it. May be NULL. */
+static const struct space *growing_run(const struct space_editor *editor,
+				       struct surroundings around)
 {
 	const struct space *lower = around.node[LOWER], *higher = around.node[HIGHER];
 	const struct mapping_block *up = &editor->blocks[HIGHER], *down = &editor->blocks[LOWER];
-	enum side side = mapping->start > editor->last_start ? HIGHER : LOWER;
+
+	if (lower && up->left && lower->mappings + lower->count == up->edge)
+		return lower;
+	return higher && down->left && higher->mappings == down->edge ? higher : NULL;
+}
+
+/* The mapping lies in a gap between runs. `growing` is one of those, or NULL. */
+static void add(struct space_editor *editor, struct space **space, const struct mapping *mapping,
+		const struct space *growing)
+{
+	u64 neighbour = growing ? growing->start : editor->last_start;
+	enum side side = mapping->start > neighbour ? HIGHER : LOWER;
+	struct run added = store(editor, mapping, side);
 
 	editor->last_start = mapping->start;
-	if (lower && up->left && lower->mappings + lower->count == up->edge) {
-		store(editor, mapping, HIGHER);
-		replace_run(editor, space, lower, (struct run){lower->mappings, lower->count + 1U});
-	} else if (higher && down->left && higher->mappings == down->edge) {
-		store(editor, mapping, LOWER);
-		replace_run(editor, space, higher, (struct run){down->edge, higher->count + 1U});
-	} else {
-		*space = insert(editor, *space, store(editor, mapping, side));
-	}
+	if (growing)
+		replace_run(editor, space, growing,
+			    (struct run){side == HIGHER ? growing->mappings : added.mappings,
+					 growing->count + 1U});
+	else
+		*space = insert(editor, *space, added);
 }
 
 bool space_map(struct space_editor *editor, struct space **space, const struct mapping *mapping)
@@ -307,14 +362,18 @@ bool space_map(struct space_editor *editor, struct space **space, const struct m
 	while (mapping->start < mapping->end && !editor->failed) {
 		struct surroundings around = surroundings_of(*space, mapping->start);
 		const struct space *next = around.node[HIGHER];
+		bool overlaps = next && next->start < mapping->end;
+		const struct space *growing = overlaps ? NULL : growing_run(editor, around);
 
-		if (next && next->start < mapping->end) {
+		if (is_tip(*space) && growing != *space) {
+			*space = without_tip(editor, *space);
+		} else if (overlaps) {
 			cut(editor, space, next, mapping->start, mapping->end);
-			continue;
+		} else {
+			if (mapping->module)
+				add(editor, space, mapping, growing);
+			break;
 		}
-		if (mapping->module)
-			add(editor, space, mapping, around);
-		break;
 	}
 	return !editor->failed;
 }
@@ -337,5 +396,7 @@ bool space_adopt(struct space_editor *editor, struct space **space)
 	return (contents.mappings = arena_copy(&editor->arena, contents.mappings, size)) &&
 	       space_adopt(editor, &contents.child[LOWER]) &&
 	       space_adopt(editor, &contents.child[HIGHER]) &&
-	       (*space = make(editor, NULL, contents));
+	       (*space = is_tip(&contents) ? without_tip(editor, &contents)
+					   : make(editor, NULL, contents)) &&
+	       !editor->failed;
 }

@@ -13,9 +13,17 @@ struct expectation {
 
 static void check_space(const struct space *space, const struct expectation *expected)
 {
+	const struct mapping *before = NULL, *next = space_next(space, 0);
+
 	for (u64 address = 0; address < CELLS; address++) {
 		const struct mapping *found = space_find(space, address);
 
+		if (next && next->end == address) {
+			before = next;
+			next = space_next(space, address);
+		}
+		assert_ptr_equal(space_before(space, address), before);
+		assert_ptr_equal(space_next(space, address), next);
 		assert_ptr_equal(found ? found->module : NULL, expected->module[address]);
 		if (found)
 			assert_int_equal(address - found->start + found->offset,
@@ -68,6 +76,62 @@ static void old_versions_of_a_space_never_change(void **state)
 	check_versions(0);
 	check_versions(3);
 	check_versions(CELLS - 3);
+}
+
+/* Runs grow upwards and downwards between other maps, and now and then a map lands anywhere. */
+static void versions_of_a_growing_run_never_change(void **state)
+{
+	enum {
+		VERSIONS = 80
+	};
+	static struct module modules[8];
+	static struct expectation kept[VERSIONS];
+	const struct space *versions[VERSIONS];
+
+	for (u64 round = 0, seed = 5; round < 60; round++) {
+		struct space_editor editor = {0};
+		struct expectation now = {0};
+		struct space *space = NULL;
+
+		for (u64 i = 0; i < VERSIONS; i++) {
+			u64 start = round % 2 ? 20 + 2 * i : CELLS - 20 - 2 * i;
+
+			if (i < 4 || !random_below(&seed, 25))
+				start = i < 4 ? i % 2 * (CELLS - 8) + i
+					      : random_below(&seed, CELLS);
+			now.module[start] = &modules[i % 8];
+			now.offset[start] = i;
+			assert_true(
+				space_map(&editor, &space,
+					  &(struct mapping){start, start + 1, i, &modules[i % 8]}));
+			space_freeze(&editor);
+			versions[i] = space;
+			kept[i] = now;
+		}
+		for (size_t i = 0; i < VERSIONS; i++)
+			check_space(versions[i], &kept[i]);
+
+		struct arena old = space_editor_restart(&editor);
+		assert_true(space_adopt(&editor, &space));
+		arena_deinit(&old);
+		check_space(space, &now);
+		arena_deinit(&editor.arena);
+	}
+}
+
+static void a_version_of_a_growing_run_costs_little(void **state)
+{
+	static struct module module;
+	struct space_editor editor = {0};
+	struct space *space = NULL;
+
+	for (u64 i = 0; i < 100000; i++) {
+		assert_true(space_map(&editor, &space,
+				      &(struct mapping){2 * i, 2 * i + 1, 0, &module}));
+		space_freeze(&editor);
+	}
+	assert_in_range(editor.arena.size, 1, 100000 * 100);
+	arena_deinit(&editor.arena);
 }
 
 static void maps_without_samples_between_them_share_one_version(void **state)
@@ -238,6 +302,8 @@ static void keyed_sort_is_stable(void **state)
 #define IN_WORLD(test) cmocka_unit_test_setup_teardown(test, make_world, end_world)
 
 RUN_TESTS(cmocka_unit_test(old_versions_of_a_space_never_change),
+	  cmocka_unit_test(versions_of_a_growing_run_never_change),
+	  cmocka_unit_test(a_version_of_a_growing_run_costs_little),
 	  cmocka_unit_test(maps_without_samples_between_them_share_one_version),
 	  IN_WORLD(forks_copy_threads_share_and_exec_clears),
 	  IN_WORLD(a_reused_id_inherits_nothing_from_its_last_owner),
