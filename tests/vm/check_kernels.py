@@ -10,7 +10,6 @@ from support import calls, parse_folded, share
 PAGES = 20000
 FOLD = "perch export --format folded -o -"
 WORK = "shapes spin 0.2"
-NEED_REPEATS = ("busy_waits", "ignored_signals", "ending_children", "real_interruption", "large_transfers")
 CPU_1 = "/sys/devices/system/cpu/cpu1/online"
 
 
@@ -154,14 +153,11 @@ def test_the_timer_under_yama(guest):
     assert "ptrace_scope is 2" in guest.run("perch record --sampler timer true", user=True, check=False).stderr
 
 
-@pytest.mark.parametrize("scene", [*NEED_REPEATS, "short_waits", "broken_pipe", "large_fork", "queued_signals",
-                                   "own_profiler", "job_control"])
+@pytest.mark.parametrize("scene", [
+    "busy_waits", "short_waits", "ignored_signals", "ending_children", "real_interruption", "handled_child_signal",
+    "large_transfers", "broken_pipe", "large_fork", "queued_signals", "own_profiler", "job_control"])
 def test_a_program_does_not_notice_the_timer(guest, scene):
-    result = guest.run(f"perch record -q --sampler timer -F 300 unaware {scene}", check=False)
-    assert "Bad file descriptor" not in result.stderr
-    if result.returncode and guest.machine.architecture == "arm64" and scene in NEED_REPEATS:
-        pytest.xfail("this kernel hides the first argument of a call that has returned")
-    assert result.returncode == 0, result.stderr
+    guest.run(f"perch record -q --sampler timer -F 300 unaware {scene}")
 
 
 def test_a_modules_samples_have_its_name(guest):

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
@@ -145,25 +146,50 @@ bool registers_write(i32 tid, const struct thread_registers *registers)
 }
 
 /*
- * Only /proc shows it, and only while the thread has a call's number. Kernels from late 2026 on
- * overwrite it with the result when that number is set, and then it is lost.
+ * The kernel keeps the first argument of the latest call, but shows it only at a stop on the way
+ * in. It tells such a stop by its code alone, which a tracer may change for a moment.
  */
+static bool ask_for_first_argument(i32 tid, u64 *argument)
+{
+	struct __ptrace_syscall_info shown = {0};
+	siginfo_t stop, on_the_way_in;
+
+	if (ptrace(PTRACE_GETSIGINFO, tid, 0, &stop))
+		return false;
+	on_the_way_in = stop;
+	on_the_way_in.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+	ptrace(PTRACE_SETSIGINFO, tid, 0, &on_the_way_in);
+	ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof shown, &shown);
+	ptrace(PTRACE_SETSIGINFO, tid, 0, &stop);
+	*argument = shown.seccomp.args[0];
+	return shown.op == PTRACE_SYSCALL_INFO_SECCOMP;
+}
+
+/*
+ * Before Linux 5.3 only /proc shows it, and only while the thread has a call's number. Newer
+ * kernels may overwrite it with the result when that number is set.
+ */
+static bool peek_first_argument(i32 tid, const struct thread_registers *registers, u64 *argument)
+{
+	struct blocked_call shown = {0};
+
+	if (registers->call_is_guessed && !set_call_number(tid, registers->call_number))
+		return false;
+
+	bool known = peek_call(tid, &shown) && shown.number == registers->call_number;
+	if (registers->call_is_guessed) {
+		set_call_number(tid, -1);
+		known = known && shown.arguments[0] != registers->words[RESULT];
+	}
+	*argument = shown.arguments[0];
+	return known;
+}
+
 bool registers_complete_call(i32 tid, const struct thread_registers *registers,
 			     struct system_call *call)
 {
-	struct blocked_call shown;
-
-	if (registers->call_is_guessed && !set_call_number(tid, call->number))
-		return false;
-
-	bool known = peek_call(tid, &shown) && shown.number == call->number;
-	if (registers->call_is_guessed) {
-		set_call_number(tid, -1);
-		known = known && (i64)shown.arguments[0] != call->result;
-	}
-	if (known)
-		call->arguments[0] = shown.arguments[0];
-	return known;
+	return ask_for_first_argument(tid, &call->arguments[0]) ||
+	       peek_first_argument(tid, registers, &call->arguments[0]);
 }
 
 bool registers_enter_call(const struct thread_registers *registers)
