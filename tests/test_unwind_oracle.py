@@ -60,20 +60,16 @@ REAL_PROGRAMS = {
 def test_random_points_in_real_programs(name):
     stops = credible(observe(tool(name), *REAL_PROGRAMS[name]))
     assert compare(stops, HOST) >= 99
-    denied = []
-    assert compare(stops, HOST, without_tables(strip="--strip-all"), name == "luajit", denied) >= 95
-    assert len(denied) <= len(stops) / 1000, denied[0]
-    if denied:
-        pytest.xfail(f"a known fault: without tables, {len(denied)} of {len(stops)} stacks have a wrong caller")
+    assert compare(stops, HOST, without_tables(strip="--strip-all"), name == "luajit") >= 95
 
 
-def emulated(*flags):
+def emulated(*flags, **variables):
     if not shutil.which(CROSS + "gcc"):
         pytest.skip("gcc-aarch64-linux-gnu is not installed")
     program = build("contortions.c", *flags, compiler=CROSS + "gcc")
     emulator = (tool("qemu-aarch64"), "-cpu", "max,pauth-impdef=on", "-singlestep",
                 "-L", "/usr/aarch64-linux-gnu")
-    return observe(program, 10**6, compiler=CROSS + "gcc", emulator=emulator)
+    return observe(program, 10**6, compiler=CROSS + "gcc", emulator=emulator, **variables)
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -fomit-frame-pointer"])
@@ -90,6 +86,7 @@ def test_aarch64_with_signed_return_addresses():
 
 
 def test_aarch64_without_tables():
-    stops = emulated("-mbranch-protection=standard", NO_LONGJMP)
+    # The lazy binder's tables leave out 16 bytes of its frame, so backtrace() gives its caller twice.
+    stops = emulated("-mbranch-protection=standard", NO_LONGJMP, LD_BIND_NOW="1")
     assert compare(stops, "aarch64", without_tables(CROSS)) >= 90
     assert compare(stops, "aarch64", without_tables(CROSS, "--strip-all")) >= 90

@@ -97,21 +97,15 @@ def credible(stops):
     return kept
 
 
-def compare(stops, arch, rename=str, inner_calls=False, denied=None):
-    """Fail at any frame that backtrace() denies, or add its stack to the list `denied`.
-
-    Of the stacks that fit the copy, return the percentage whole.
-    """
+def compare(stops, arch, rename=str, inner_calls=False):
+    """Fail at any frame that backtrace() denies. Of the stacks that fit the copy, return the percentage whole."""
     results = list(unwound(stops, arch, rename))
     assert len(results) == len(stops) >= 1000
     verdicts = []
     for (_, truth, stack), (frames, is_whole) in zip(stops, results):
         frames = without_inner_call(frames, truth, stack) if inner_calls else frames
         # Frames that follow no call are one higher. backtrace() stops at code without tables.
-        if not all(ours - theirs in (0, 1) for ours, theirs in zip(frames, truth)):
-            assert denied is not None, shown(frames, truth)
-            denied.append(shown(frames, truth))
-            continue
+        assert all(ours - theirs in (0, 1) for ours, theirs in zip(frames, truth)), shown(frames, truth)
         # At a program's first instruction, it takes the link register for a caller in the loader.
         assert not is_whole or len(frames) >= len(truth) or len(truth) == 2, shown(frames, truth)
         if len(stack) < STACK_LIMIT:

@@ -87,7 +87,9 @@ static struct rule rule_from_code(const struct unwind_table *table, struct scan 
 		return rule_of_kind(RULE_OUTERMOST);
 	if (scan_to_return(scan, place, &rule) || rule.loses_sp)
 		return rule;
-	if (scan_from_start(scan, table->source.entry_point, place.address, &rule) &&
+	if (scan_from_branch(scan, place, &rule))
+		return rule;
+	if (scan_from_start(scan, table->source.entry_point, place, &rule) &&
 	    rule.kind != RULE_FRAME)
 		return rule_of_kind(RULE_OUTERMOST);
 
@@ -102,9 +104,10 @@ static struct rule rule_from_code(const struct unwind_table *table, struct scan 
 	return rule;
 }
 
-static struct rule rule_without_entry(const struct unwind_table *table, struct frame_address place)
+static struct rule rule_without_entry(struct unwind_table *table, struct frame_address place)
 {
-	struct scan scan = {table->arch, &table->source.code};
+	i64 budget = SCAN_BUDGET;
+	struct scan scan = {table->arch, &table->source.code, table, &budget};
 	u64 start;
 	const char *name = table->source.is_go ? unwind_table_name(table, place, &start) : NULL;
 

@@ -71,7 +71,10 @@ static bool frame_pointer_skips_nothing(struct trail *trail)
 
 	if (at->fp - at->sp > SEARCHED_FRAME_LIMIT)
 		return false;
-	if (at->interrupted && has_link_register(trail->arch))
+	/* On x86-64 the code would have shown a record. The register may point to an old one's
+	 * remains. */
+	if (has_link_register(trail->arch) ? at->interrupted
+					   : trail->region.table && trail->arch->decode)
 		return false;
 	for (u64 slot = at->sp; slot < at->fp; slot += trail->stack.word_size)
 		if (!stack_read(&trail->stack, slot, &word) || trail_could_return_to(trail, word))
@@ -118,7 +121,7 @@ bool trail_step_without_table(struct trail *trail, const struct rule *rule)
 		return false;
 	if (!trail_could_return_to(trail, caller.pc))
 		return end_without_rule(trail);
-	if ((rule->kind == RULE_CODE || rule->kind == RULE_LIKELY) &&
+	if ((rule->kind == RULE_CODE || rule->kind >= RULE_LIKELY) &&
 	    !trail_could_be_called_by(trail, caller.pc, trail->at.pc, trail->at.pc + 1))
 		return end_without_rule(trail);
 	if (rule->kind == RULE_PAST_FRAME &&

@@ -15,6 +15,7 @@ foreach name : [
   'test_tracing',
   'test_unwind_code',
   'test_unwind_expression',
+  'test_unwind_real_code',
   'test_unwind_tables',
 ]
   test(name, executable(name, name + '.c', link_with: support, dependencies: [core, cmocka]))

@@ -15,7 +15,7 @@
 #define SP_TO_BP 0x48, 0x89, 0xe5
 #define SUBTRACT_SP(size) 0x48, 0x83, 0xec, (size)
 #define ADD_SP(size) 0x48, 0x83, 0xc4, (size)
-#define CALL 0xe8, 0, 0, 0, 0
+#define CALL 0x41, 0xff, 0x54, 0x24, 0x08 /* call *8(%r12), of a function that is not known */
 #define JUMP_TO_AX 0xff, 0xe0
 #define LEAVE 0xc9
 #define RETURN 0xc3
@@ -148,6 +148,58 @@ static void a_call_of_another_function_is_no_caller(void **state)
 
 	assert_stack(scene_unwind(scene, BARE + 1, WORDS(0, right)), STACK_WHOLE, BARE + 1, right);
 	assert_stack(scene_unwind(scene, BARE + 1, WORDS(0, wrong)), STACK_CUT_NO_RULE, BARE + 1);
+}
+
+static void a_path_ends_at_a_call_that_never_returns(void **state)
+{
+	const u64 fail = BARE + 0x80;
+	CALLERS(scene, ARCH_X86_64);
+	/* The epilogue follows a call whose two arguments nothing drops. */
+	scene_put_code(scene, BARE,
+		       BYTES(0x74, 7 /* je */, PUSH_BX, PUSH_BX, CALL, ADD_SP(24), RETURN));
+	put_relative(scene, BARE + 9, BYTES(0xe8), fail);
+	scene_put_code(scene, fail, BYTES(PUSH_BX, FOR_EVER));
+	struct bytes stack = WORDS(0, CALLER, 0, IN_START);
+
+	assert_stack(scene_unwind(scene, BARE, stack), STACK_WHOLE, BARE, IN_START);
+	assert_stack(scene_unwind(scene, BARE + 2, stack), STACK_WHOLE, BARE + 2, IN_START);
+}
+
+static void a_switch_leads_where_its_table_says(void **state)
+{
+	const u64 table = BARE + 0xc0, only_case = BARE + 0x40;
+	const i32 entry = (i32)(only_case - table);
+	CALLERS(scene, ARCH_X86_64);
+	put_relative(scene, BARE + 7, BYTES(0x48, 0x8d, 0x15) /* lea to %rdx */, table);
+	/* What follows the jump is of another frame, and would find a stale return address. */
+	scene_put_code(scene, BARE + 7,
+		       BYTES(0x48, 0x63, 0x04, 0x82 /* movslq (%rdx,%rax,4), %rax */, 0x48, 0x01,
+			     0xd0 /* add %rdx, %rax */, JUMP_TO_AX, POP_BX, RETURN));
+	scene_put_code(scene, only_case, BYTES(ADD_SP(24), RETURN));
+	scene_put_code(scene, table, (struct bytes){(const u8 *)&entry, sizeof entry});
+
+	for (const u8 *offset = (const u8[]){14, 11, 7, 0}; *offset; offset++)
+		assert_stack(scene_unwind(scene, BARE + *offset, WORDS(0, CALLER, 0, IN_START)),
+			     STACK_WHOLE, BARE + *offset, IN_START);
+}
+
+static void a_jump_after_an_epilogue_is_a_tail_call(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(POP_BX, JUMP_TO_AX, ADD_SP(16), RETURN));
+
+	assert_stack(scene_unwind(scene, BARE, WORDS(0, IN_START, 0, CALLER, IN_START)),
+		     STACK_WHOLE, BARE, IN_START);
+}
+
+static void a_register_that_points_to_an_old_frame_is_no_frame_pointer(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(FOR_EVER));
+	scene->registers[BP] = SLOT(2);
+
+	assert_stack(scene_unwind(scene, BARE, WORDS(1, 2, 0, CALLER, IN_START)), STACK_CUT_NO_RULE,
+		     BARE);
 }
 
 static void code_that_an_interpreter_jumps_to_has_the_interpreters_caller(void **state)
@@ -399,6 +451,10 @@ RUN_TESTS(cmocka_unit_test(every_instruction_of_a_frame_pointer_function_finds_t
 	  cmocka_unit_test(a_function_that_never_returns_is_found_without_a_symbol),
 	  cmocka_unit_test(a_case_of_a_switch_is_known_by_where_it_leads),
 	  cmocka_unit_test(a_call_of_another_function_is_no_caller),
+	  cmocka_unit_test(a_path_ends_at_a_call_that_never_returns),
+	  cmocka_unit_test(a_switch_leads_where_its_table_says),
+	  cmocka_unit_test(a_jump_after_an_epilogue_is_a_tail_call),
+	  cmocka_unit_test(a_register_that_points_to_an_old_frame_is_no_frame_pointer),
 	  cmocka_unit_test(code_that_an_interpreter_jumps_to_has_the_interpreters_caller),
 	  cmocka_unit_test(a_computed_jump_is_a_switch_or_a_tail_call),
 	  cmocka_unit_test(a_realigned_frame_does_not_repeat_its_caller),

@@ -163,6 +163,7 @@ static bool decode(struct bytes code, struct instruction *instruction)
 	if (code.size < INSTRUCTION_SIZE)
 		return false;
 	instruction->length = INSTRUCTION_SIZE;
+	instruction->is_padding = load_u32(code.data) == 0xd503201f; /* nop */
 	if (!decode_flow(load_u32(code.data), instruction))
 		decode_effects(load_u32(code.data), instruction);
 	return true;

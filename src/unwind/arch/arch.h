@@ -39,6 +39,7 @@ struct instruction {
 	i64 target;
 	bool is_tail_call; /* a FLOW_RETURN by way of another function, as from a PLT stub */
 	bool is_dispatch;  /* a FLOW_COMPUTED_JUMP through a table that a register points to */
+	bool is_padding;   /* it does nothing, and may only fill the room before aligned code */
 	u8 effect_count;
 	struct effect effects[3];
 };
@@ -57,6 +58,14 @@ struct signal_frame {
 	u16 offsets[REGISTER_LIMIT]; /* of each saved register; 0 for none */
 	u16 magic_offset;	     /* of a word that tells such a frame from others; 0 for none */
 	u64 magic;
+};
+
+#define CASE_LIMIT 64
+
+/* Some of the places that a switch leads to, each once. */
+struct cases {
+	unsigned count;
+	u64 targets[CASE_LIMIT];
 };
 
 struct architecture {
@@ -88,6 +97,8 @@ struct architecture {
 	bool (*may_be_in_exec)(const struct registers *registers);
 	/* False for bytes that are no instruction. */
 	bool (*decode)(struct bytes code, struct instruction *instruction);
+	/* For the computed jump at the address. False unless it goes by a compiler's jump table. */
+	bool (*find_cases)(const struct unwind_code *code, u64 jump, struct cases *cases);
 };
 
 extern const struct architecture architecture_x86_64, architecture_x86, architecture_aarch64;

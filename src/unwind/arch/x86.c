@@ -138,6 +138,7 @@ const struct architecture architecture_x86_64 = {
 	.ends_thread = ends_thread,
 	.may_be_in_exec = may_be_in_exec,
 	.decode = x86_decode,
+	.find_cases = x86_find_cases,
 };
 
 const struct architecture architecture_x86 = {

@@ -1,22 +1,8 @@
 /* Splits an x86-64 instruction into its fields, and says what it does to the frame. */
-#include "unwind/arch/x86_decode.h"
-
 #include "base/cursor.h"
+#include "unwind/arch/x86_fields.h"
 
 #define LENGTH_LIMIT 15
-
-/* The numbers that instructions use, which are not DWARF's. */
-enum {
-	RSP = 4,
-	RBP = 5,
-	NO_REGISTER = 16
-};
-enum {
-	REX_B = 1,
-	REX_X = 2,
-	REX_R = 4,
-	REX_W = 8
-};
 
 /*
  * What follows each opcode, 16 to a line:
@@ -59,24 +45,6 @@ static const char two_byte_map[] = "mmmmx.....x.xm.B"
 				   "mmmmmmmmmmmmmmmm"
 				   "mmmmmmmmmmmmmmmm"
 				   "mmmmmmmmmmmmmmmm";
-
-enum map {
-	MAP_ONE_BYTE,
-	MAP_0F,
-	MAP_0F38,
-	MAP_0F3A
-};
-
-struct fields {
-	u8 map, opcode, rex;
-	bool narrow_operand, narrow_address, vector;
-	u8 reg;		 /* ModRM's register, or a part of the opcode */
-	u8 rm;		 /* its other operand, if that is a register */
-	u8 base;	 /* or else the register that it is `displacement` from, with no index */
-	bool from_pc;	 /* or else */
-	bool from_table; /* or else: it has a base and an index */
-	i32 displacement, immediate;
-};
 
 static void read_opcode(struct cursor *cursor, struct fields *fields)
 {
@@ -143,11 +111,13 @@ static void read_modrm(struct cursor *cursor, struct fields *fields)
 	if (has_sib) {
 		u8 sib = cursor_u8(cursor);
 		indexed = extended(fields, sib >> 3, REX_X) != RSP;
+		fields->scale = indexed ? 1 << (sib >> 6) : 0;
 		base = sib & 7;
 	}
 	bool has_base = mode != 0 || base != RBP;
 	if (has_base && !indexed)
 		fields->base = extended(fields, base, REX_B);
+	fields->table_base = has_base ? extended(fields, base, REX_B) : NO_REGISTER;
 	fields->from_table = has_base && indexed;
 	fields->from_pc = !has_base && !has_sib;
 	fields->displacement = read_signed(cursor, mode == 1 ? 1 : mode == 2 || !has_base ? 4 : 0);
@@ -320,6 +290,10 @@ static void describe(const struct fields *fields, struct instruction *instructio
 	case 0x10b:	    /* ud2 */
 		instruction->flow = FLOW_TRAP;
 		break;
+	case 0x90: /* nop, or else an xchg with r8 */
+	case 0x11f:
+		instruction->is_padding = !(fields->rex & REX_B);
+		break;
 	case 0xff:
 		describe_group_ff(fields, instruction);
 		break;
@@ -329,20 +303,27 @@ static void describe(const struct fields *fields, struct instruction *instructio
 	}
 }
 
-bool x86_decode(struct bytes code, struct instruction *instruction)
+bool x86_split(struct bytes code, struct fields *fields)
 {
 	struct cursor cursor = cursor_over(code.data, MIN(code.size, LENGTH_LIMIT));
-	struct fields fields = {.reg = NO_REGISTER, .rm = NO_REGISTER, .base = NO_REGISTER};
 
-	read_opcode(&cursor, &fields);
-	char shape = shape_of(&fields);
+	*fields = (struct fields){.reg = NO_REGISTER, .rm = NO_REGISTER, .base = NO_REGISTER};
+	read_opcode(&cursor, fields);
+	char shape = shape_of(fields);
 	if (shape == 'm' || shape == 'B' || shape == 'Z' || shape == 't')
-		read_modrm(&cursor, &fields);
-	fields.immediate = read_signed(&cursor, immediate_size(&fields, shape));
-	if (cursor.failed || shape == 'x')
-		return false;
+		read_modrm(&cursor, fields);
+	fields->immediate = read_signed(&cursor, immediate_size(fields, shape));
+	fields->length = (u8)cursor_offset(&cursor);
+	return !cursor.failed && shape != 'x';
+}
 
-	instruction->length = (u8)cursor_offset(&cursor);
+bool x86_decode(struct bytes code, struct instruction *instruction)
+{
+	struct fields fields;
+
+	if (!x86_split(code, &fields))
+		return false;
+	instruction->length = fields.length;
 	if (!fields.vector)
 		describe(&fields, instruction);
 	return true;

@@ -4,3 +4,4 @@
 #include "unwind/arch/arch.h"
 
 bool x86_decode(struct bytes code, struct instruction *instruction);
+bool x86_find_cases(const struct unwind_code *code, u64 jump, struct cases *cases);

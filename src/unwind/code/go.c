@@ -35,8 +35,7 @@ struct rule rule_for_go(const struct unwind_table *table, struct frame_address p
 
 	if (is_root(name))
 		return rule_of_kind(RULE_OUTERMOST);
-	if (!scan_to_return(scan, place, &rule) &&
-	    !scan_from_start(scan, start, place.address, &rule))
+	if (!scan_to_return(scan, place, &rule) && !scan_from_start(scan, start, place, &rule))
 		return rule_of_kind(RULE_FRAME);
 	rule.keeps_record |= rule_saves_record(&rule, scan.arch);
 	return rule;

@@ -1,1 +1,1 @@
-core_sources += files('go.c', 'prologue.c', 'scan.c', 'scanner.c')
+core_sources += files('callee.c', 'go.c', 'prologue.c', 'scan.c', 'scanner.c')

@@ -9,8 +9,6 @@
 
 #define SEARCH_DISTANCE (64 * KIB)
 #define CHUNK_SIZE 512
-/* Decoding that begins inside an instruction is in step again well within this. */
-#define RUN_UP 64
 #define PROLOGUE_LENGTH_LIMIT 200 /* instructions */
 #define START_LIMIT 3
 #define LANDMARK_LIMIT 48
@@ -22,21 +20,17 @@
 struct landmarks {
 	unsigned count;
 	struct landmark {
-		u64 address;
+		struct frame_address place;
 		struct value sp, fp;
 	} all[LANDMARK_LIMIT];
 	struct value sp_at_call; /* at the first one from the place on */
 };
 
-static bool is_from_sp(struct value value)
-{
-	return value.base == TRACKED_SP && !value.loaded;
-}
-
-static void add_landmark(struct landmarks *landmarks, u64 address, const struct value *registers)
+static void add_landmark(struct landmarks *landmarks, struct frame_address place,
+			 const struct value *registers)
 {
 	landmarks->all[landmarks->count++] =
-		(struct landmark){address, registers[TRACKED_SP], registers[TRACKED_FP]};
+		(struct landmark){place, registers[TRACKED_SP], registers[TRACKED_FP]};
 }
 
 static void survey(struct scan scan, struct frame_address place, struct landmarks *landmarks)
@@ -47,7 +41,7 @@ static void survey(struct scan scan, struct frame_address place, struct landmark
 	scan.through_switches = false;
 	scanner_init(&scanner, scan, place);
 	*landmarks = (struct landmarks){.sp_at_call = scanner.path.sp_at_call};
-	add_landmark(landmarks, place.address, scanner.path.registers);
+	add_landmark(landmarks, place, scanner.path.registers);
 	while (landmarks->count < LANDMARK_LIMIT && scanner_next(&scanner) &&
 	       scanner.path.doubt < DOUBT_OF_STRAYING) {
 		enum flow flow = scanner_run(&scanner);
@@ -55,7 +49,7 @@ static void survey(struct scan scan, struct frame_address place, struct landmark
 		if (flow == FLOW_CALL && landmarks->sp_at_call.base == TRACKED_NONE)
 			landmarks->sp_at_call = *sp;
 		if (flow == FLOW_BRANCH || flow == FLOW_JUMP)
-			add_landmark(landmarks, scanner.target, scanner.path.registers);
+			add_landmark(landmarks, start_at(scanner.target), scanner.path.registers);
 	}
 }
 
@@ -87,30 +81,42 @@ static bool move_to_place(const struct landmarks *landmarks, const struct landma
 	       suits_call(rule, -(i64)landmarks->sp_at_call.offset);
 }
 
+static bool is_at_landmark(const struct scanner *scanner, const struct landmarks *landmarks,
+			   bool after_call, struct rule *rule)
+{
+	for (unsigned i = 0; i < landmarks->count; i++) {
+		const struct landmark *landmark = &landmarks->all[i];
+
+		if (scanner->path.address != landmark->place.address ||
+		    landmark->place.interrupted == after_call)
+			continue;
+		*rule = scanner_frame(scanner);
+		if (move_to_place(landmarks, landmark, rule))
+			return true;
+	}
+	return false;
+}
+
 static bool follow_to_landmark(struct scan scan, u64 start, const struct landmarks *landmarks,
 			       struct rule *rule)
 {
 	struct scanner scanner;
 
 	scanner_init(&scanner, scan, start_at(start));
-	for (; scanner_next(&scanner) && scanner.path.doubt < DOUBT_OF_STRAYING;
-	     scanner_run(&scanner)) {
-		for (unsigned i = 0; i < landmarks->count; i++) {
-			if (scanner.path.address != landmarks->all[i].address)
-				continue;
-			*rule = scanner_frame(&scanner);
-			if (move_to_place(landmarks, &landmarks->all[i], rule))
-				return true;
-		}
+	while (scanner_next(&scanner) && scanner.path.doubt < DOUBT_OF_STRAYING) {
+		if (is_at_landmark(&scanner, landmarks, false, rule))
+			return true;
+		if (scanner_run(&scanner) == FLOW_CALL && scanner.path.doubt < DOUBT_OF_STRAYING &&
+		    is_at_landmark(&scanner, landmarks, true, rule))
+			return true;
 	}
 	return false;
 }
 
-static bool starts_function(struct scan scan, u64 address)
+static bool builds_frame(struct scan scan, u64 address)
 {
 	struct scanner scanner;
 
-	scan.through_switches = false;
 	scanner_init(&scanner, scan, start_at(address));
 	while (scanner.instructions < PROLOGUE_LENGTH_LIMIT && scanner_next(&scanner)) {
 		struct rule before = scanner_frame(&scanner);
@@ -118,10 +124,21 @@ static bool starts_function(struct scan scan, u64 address)
 
 		if (flow == FLOW_CALL || before.kind == RULE_FRAME)
 			return suits_call(&before, 0);
-		if (flow == FLOW_COMPUTED_JUMP && before.cfa_offset > scan.arch->word_size)
+		if (flow == FLOW_COMPUTED_JUMP && suits_call(&before, 0))
 			return true;
 	}
 	return false;
+}
+
+/* A block that pushes arguments can look like a prologue, but a return then undoes more. */
+static bool starts_function(struct scan scan, u64 address)
+{
+	struct rule rule;
+
+	scan.through_switches = false;
+	return builds_frame(scan, address) && (!scan_to_return(scan, start_at(address), &rule) ||
+					       (rule.kind == RULE_CODE && !rule.cfa_from_fp &&
+						rule.cfa_offset <= scan.arch->word_size));
 }
 
 /* Marks each address of the chunk that follows a call, or an instruction that does not go on. */
@@ -134,10 +151,12 @@ static void find_blocks(struct scan scan, u64 chunk, bool is_block[CHUNK_SIZE])
 		struct instruction instruction = {0};
 		bool valid = scan.arch->decode(code_at(scan.code, at), &instruction);
 
-		if (at - chunk < CHUNK_SIZE)
-			is_block[at - chunk] = valid && !falls_in;
-		falls_in =
-			valid && (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH);
+		if (!instruction.is_padding) {
+			if (at - chunk < CHUNK_SIZE)
+				is_block[at - chunk] = valid && !falls_in;
+			falls_in = valid && (instruction.flow == FLOW_NEXT ||
+					     instruction.flow == FLOW_BRANCH);
+		}
 		at += valid ? instruction.length : scan.arch->code_alignment;
 	}
 }
@@ -156,7 +175,8 @@ bool scan_for_prologue(struct scan scan, u64 start, struct frame_address place, 
 		return follow_to_landmark(scan, start, &landmarks, rule);
 
 	/* The nearest may be only a tail call that the function makes before it has a frame. */
-	for (u64 at = last; last - at < SEARCH_DISTANCE && starts < START_LIMIT; at--) {
+	for (u64 at = last;
+	     last - at < SEARCH_DISTANCE && starts < START_LIMIT && scan_has_budget(scan); at--) {
 		if (at == last || at % CHUNK_SIZE == CHUNK_SIZE - 1)
 			find_blocks(scan, at - at % CHUNK_SIZE, is_block);
 		if (!is_block[at % CHUNK_SIZE] || !starts_function(scan, at))

@@ -1,5 +1,8 @@
 #include "unwind/code/scanner.h"
 
+#define BRANCH_DISTANCE 256
+#define BRANCH_LIMIT 3
+
 /* Where the value was at the start: 0 for its own register, or its offset from the CFA. */
 static bool origin_of(struct value value, enum tracked own, struct value cfa, i32 *offset)
 {
@@ -37,14 +40,24 @@ bool scan_to_return(struct scan scan, struct frame_address place, struct rule *r
 	const struct value saved_fp = {.base = TRACKED_FP, .loaded = true};
 	struct scanner scanner;
 	const struct value *registers = scanner.path.registers;
+	struct rule frameless = rule_of_kind(RULE_UNKNOWN);
 	bool leaves_frame = false, loses_sp = false;
 
 	scanner_init(&scanner, scan, place);
 	while (scanner_next(&scanner)) {
 		bool returns = scanner_run(&scanner) == FLOW_RETURN;
 
-		if (returns && rule_at_return(&scanner.path, rule))
-			return true;
+		if (scan.through_switches && scanner.left_function) {
+			scanner_return(&scanner);
+			returns = true;
+		}
+		if (returns && rule_at_return(&scanner.path, rule)) {
+			/* GCC also jumps through one entry of a switch's table in this way. */
+			if (!scan.table || !scanner.last.is_tail_call ||
+			    scanner.path.frame_change == FRAME_SHRANK)
+				return true;
+			frameless = *rule;
+		}
 		/*
 		 * After that, a frame may undo a realignment or drop a varying number of arguments.
 		 */
@@ -52,21 +65,91 @@ bool scan_to_return(struct scan scan, struct frame_address place, struct rule *r
 				registers[TRACKED_SP].base == TRACKED_FP;
 		loses_sp |= returns && !is_address(registers[TRACKED_SP]);
 	}
+	if (frameless.kind == RULE_CODE) {
+		*rule = frameless;
+		return true;
+	}
 	*rule = rule_of_kind(leaves_frame ? RULE_FRAME : RULE_UNKNOWN);
 	rule->loses_sp = loses_sp;
 	return leaves_frame;
 }
 
-bool scan_from_start(struct scan scan, u64 start, u64 address, struct rule *rule)
+/* Where the caller's value is, once the path has been run. It was at `offset` from the CFA. */
+static bool move_origin(struct value value, enum tracked own, struct value cfa, i32 *offset)
+{
+	i32 loaded_from;
+
+	if (!*offset)
+		return same_value(value, (struct value){.base = own});
+	if (origin_of(value, own, cfa, &loaded_from) && loaded_from == *offset)
+		*offset = 0;
+	return true;
+}
+
+/* Moves a rule along the straight code from `from` to `to`, unless that builds a frame. */
+static bool move_rule(struct scan scan, u64 from, struct frame_address to, struct rule *rule)
+{
+	struct scanner scanner;
+	const struct value *registers = scanner.path.registers;
+
+	scanner_init(&scanner, scan, start_at(from));
+	if (!scanner_run_straight(&scanner, to))
+		return false;
+
+	struct value cfa = {rule->cfa_offset, rule->cfa_from_fp ? TRACKED_FP : TRACKED_SP};
+	if (rule->kind == RULE_FRAME || rule->cfa_from_fp)
+		return same_value(registers[TRACKED_FP], (struct value){.base = TRACKED_FP});
+	return is_from_sp(registers[TRACKED_SP]) &&
+	       move_origin(registers[TRACKED_FP], TRACKED_FP, cfa, &rule->fp_offset) &&
+	       move_origin(registers[TRACKED_LINK], TRACKED_LINK, cfa, &rule->return_offset) &&
+	       !__builtin_sub_overflow(rule->cfa_offset, registers[TRACKED_SP].offset,
+				       &rule->cfa_offset);
+}
+
+/* The last branch from which the code runs straight on to the address. 0 if none is near. */
+static u64 branch_before(struct scan scan, u64 address)
+{
+	u64 at = address - BRANCH_DISTANCE - RUN_UP, branch = 0;
+
+	while ((i64)(address - at) > 0) {
+		struct instruction instruction = {0};
+		bool valid = scan.arch->decode(code_at(scan.code, at), &instruction);
+
+		if (!valid || instruction.flow > FLOW_BRANCH)
+			branch = 0;
+		else if (instruction.flow == FLOW_BRANCH && address - at <= BRANCH_DISTANCE)
+			branch = at;
+		at += valid ? instruction.length : scan.arch->code_alignment;
+	}
+	return at == address ? branch : 0;
+}
+
+bool scan_from_branch(struct scan scan, struct frame_address place, struct rule *rule)
+{
+	u64 branch = place.address;
+
+	for (unsigned tries = 0; scan.arch->decode && tries < BRANCH_LIMIT; tries++) {
+		if (!(branch = branch_before(scan, branch)))
+			return false;
+		if (scan_to_return(scan, start_at(branch), rule))
+			return move_rule(scan, branch, place, rule);
+	}
+	return false;
+}
+
+bool scan_from_start(struct scan scan, u64 start, struct frame_address place, struct rule *rule)
 {
 	struct scanner scanner;
 
 	scanner_init(&scanner, scan, start_at(start));
-	for (; scanner_next(&scanner); scanner_run(&scanner)) {
-		if (scanner.path.address == address) {
+	while (scanner_next(&scanner)) {
+		if ((place.interrupted || scanner_run(&scanner) == FLOW_CALL) &&
+		    scanner.path.address == place.address) {
 			*rule = scanner_frame(&scanner);
 			return true;
 		}
+		if (place.interrupted)
+			scanner_run(&scanner);
 	}
 	return false;
 }

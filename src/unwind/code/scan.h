@@ -8,9 +8,19 @@
 
 #include "unwind/rule.h"
 
+/* Some milliseconds' worth. Scans start others, so only this bounds their sum. */
+#define SCAN_BUDGET 300000
+
 struct scan {
 	const struct architecture *arch;
 	const struct unwind_code *code;
+	/*
+	 * Of the binary that holds the code, or NULL. With it, a path ends at a call that never
+	 * returns, and goes on to the cases of a switch.
+	 */
+	struct unwind_table *table;
+	i64 *budget; /* with a table: the instructions that all scans for one rule may yet run */
+	unsigned call_depth; /* how many scans wait to hear from this one whether a call returns */
 	/*
 	 * Lets a path go on after a computed jump. A case of a switch comes next, in the same
 	 * frame, or else after a tail call the next function, which likewise has no frame yet.
@@ -24,8 +34,14 @@ struct scan {
 /* Gives a RULE_CODE or a RULE_FRAME. When no path shows one: false, and a RULE_UNKNOWN. */
 bool scan_to_return(struct scan scan, struct frame_address place, struct rule *rule);
 
+/*
+ * For a place from which no path can be followed, as right before a switch: the same by a path from
+ * a branch that leads there.
+ */
+bool scan_from_branch(struct scan scan, struct frame_address place, struct rule *rule);
+
 /* The same by a path from the start of the function. See scanner_frame(). */
-bool scan_from_start(struct scan scan, u64 start, u64 address, struct rule *rule);
+bool scan_from_start(struct scan scan, u64 start, struct frame_address place, struct rule *rule);
 
 /*
  * For a function that never returns: gives a RULE_CODE or a RULE_FRAME from its prologue. That is

@@ -3,8 +3,11 @@
 #include "base/hash.h"
 
 #define LONG_BRANCH 128
+#define COST_OF_CASES 200 /* in instructions */
+#define FUNCTION_ALIGNMENT 16
 #define DOUBT_OUT_OF_LINE 10
 #define DOUBT_OF_ARGUMENTS 100
+#define DOUBT_OF_NEW_FUNCTION 100
 #define DOUBT_OF_SWITCH 1000
 
 static const struct value unknown = {.base = TRACKED_NONE};
@@ -68,6 +71,7 @@ static void note_call(struct path *path)
 	if (is_address(sp) && (!comparable || pushed < 0))
 		path->sp_at_call = sp;
 	path->registers[TRACKED_LINK] = unknown;
+	path->frame_change = FRAME_UNCHANGED;
 	/* Compilers move the calls that never return out of line, next to other functions' ones. */
 	path->doubt += path->left_main_line ? DOUBT_OUT_OF_LINE : 1;
 	path->left_main_line = false;
@@ -81,12 +85,15 @@ void scanner_init(struct scanner *scanner, struct scan scan, struct frame_addres
 		.registers = {{.base = TRACKED_SP}, {.base = TRACKED_FP}, {.base = TRACKED_LINK}},
 		.sp_at_call = unknown,
 	};
-	scanner->following = scan.arch->decode;
+	scanner->following = scanner->starts_block = scan.arch->decode;
 	scanner->dropped_path = false;
-	scanner->instructions = scanner->pending_count = 0;
+	scanner->instructions = scanner->blocks = scanner->pending_count = 0;
 	memset(scanner->visited, 0, sizeof scanner->visited);
-	if (!place.interrupted)
-		note_call(&scanner->path);
+	if (place.interrupted)
+		return;
+	note_call(&scanner->path);
+	if (scan.table)
+		scan.arch->direct_call(scan.code, place.address, &scanner->path.callee);
 }
 
 static bool first_visit(struct scanner *scanner, u64 address)
@@ -99,6 +106,7 @@ static bool first_visit(struct scanner *scanner, u64 address)
 			return false;
 		if (!*visited) {
 			*visited = mark;
+			scanner->blocks++;
 			return true;
 		}
 	}
@@ -133,12 +141,36 @@ static bool resume(struct scanner *scanner)
 	return true;
 }
 
+static void spend(struct scanner *scanner, i64 instructions)
+{
+	if (scanner->scan.budget)
+		*scanner->scan.budget -= instructions;
+}
+
+static bool is_within_limits(const struct scanner *scanner)
+{
+	bool is_thorough = scanner->scan.table && !scanner->scan.call_depth;
+
+	return scan_has_budget(scanner->scan) && scanner->blocks < BLOCK_LIMIT &&
+	       scanner->instructions <
+		       (is_thorough ? THOROUGH_INSTRUCTION_LIMIT : INSTRUCTION_LIMIT);
+}
+
+static bool may_enter_block(struct scanner *scanner)
+{
+	u64 callee = scanner->path.callee;
+
+	scanner->path.callee = 0;
+	return (!callee || callee_may_return(scanner->scan, callee)) &&
+	       scan_has_budget(scanner->scan) && first_visit(scanner, scanner->path.address);
+}
+
 bool scanner_next(struct scanner *scanner)
 {
-	while (scanner->instructions < INSTRUCTION_LIMIT &&
-	       (scanner->following || resume(scanner))) {
+	while (is_within_limits(scanner) && (scanner->following || resume(scanner))) {
 		scanner->following = false;
-		if (first_visit(scanner, scanner->path.address)) {
+		if (!scanner->starts_block || may_enter_block(scanner)) {
+			spend(scanner, 1);
 			scanner->instructions++;
 			return true;
 		}
@@ -146,27 +178,92 @@ bool scanner_next(struct scanner *scanner)
 	return false;
 }
 
+/*
+ * A jump through a register right after an epilogue is a tail call. Otherwise it is a switch, or an
+ * interpreter's dispatch, or the tail call of a function that has no frame.
+ */
+static void follow_computed_jump(struct scanner *scanner, u64 address)
+{
+	const struct scan *scan = &scanner->scan;
+	struct path *path = &scanner->path;
+	struct cases cases;
+
+	spend(scanner, COST_OF_CASES);
+	if (scan->table && scan->arch->find_cases &&
+	    scan->arch->find_cases(scan->code, address, &cases)) {
+		path->doubt++;
+		for (unsigned i = 0; i < cases.count; i++)
+			postpone(scanner, cases.targets[i]);
+		scanner->dropped_path = true;
+		return;
+	}
+	path->doubt += DOUBT_OF_SWITCH;
+	scanner->left_function = path->frame_change == FRAME_SHRANK;
+	if (scan->through_switches && !scanner->left_function)
+		postpone(scanner, path->address);
+}
+
+/* Returns whether the frame has begun to grow. A stack pointer that is lost was realigned. */
+static bool note_frame_change(struct path *path, struct value old_sp)
+{
+	struct value sp = path->registers[TRACKED_SP];
+	bool had_grown = path->frame_change == FRAME_GREW;
+
+	if (same_value(sp, old_sp))
+		return false;
+
+	bool grew = !is_address(sp) || (sp.base == old_sp.base && sp.offset < old_sp.offset);
+	path->frame_change = grew ? FRAME_GREW : FRAME_SHRANK;
+	return grew && !had_grown;
+}
+
+/*
+ * A compiler may aim a branch that cannot be taken past the end of the function. The path then
+ * comes through padding to a prologue. Either alone is mostly innocent, and only puts the path off.
+ */
+static void go_on(struct scanner *scanner, struct value old_sp, bool started_block)
+{
+	struct path *path = &scanner->path;
+	bool grows = note_frame_change(path, old_sp), pads = scanner->last.is_padding;
+	bool has_left = grows && path->after_padding;
+
+	path->after_padding = pads && path->address % FUNCTION_ALIGNMENT == 0;
+	scanner->following = !scanner->scan.table || !(grows || (pads && started_block));
+	if (scanner->following || has_left)
+		return;
+	path->doubt += DOUBT_OF_NEW_FUNCTION;
+	scanner->starts_block = true;
+	postpone(scanner, path->address);
+}
+
 enum flow scanner_run(struct scanner *scanner)
 {
 	struct path *path = &scanner->path;
 	struct instruction *instruction = &scanner->last;
+	const struct value sp = path->registers[TRACKED_SP];
+	const u64 address = path->address;
+	const bool starts_block = scanner->starts_block;
 
 	*instruction = (struct instruction){0};
+	scanner->starts_block = true;
+	scanner->left_function = false;
 	if (!scanner->scan.arch->decode(code_at(scanner->scan.code, path->address), instruction))
 		return FLOW_TRAP;
 	scanner->target = path->address + (u64)instruction->target;
 	path->address += instruction->length;
 	apply_effects(path, instruction);
+	scanner->starts_block = instruction->flow != FLOW_NEXT;
+	path->after_padding &= instruction->flow == FLOW_NEXT;
 
 	switch (instruction->flow) {
 	case FLOW_CALL:
 		note_call(path);
+		if (scanner->scan.table && instruction->target)
+			path->callee = scanner->target;
 		postpone(scanner, path->address);
 		break;
 	case FLOW_COMPUTED_JUMP:
-		path->doubt += DOUBT_OF_SWITCH;
-		if (scanner->scan.through_switches)
-			postpone(scanner, path->address);
+		follow_computed_jump(scanner, address);
 		break;
 	case FLOW_BRANCH:
 		postpone(scanner, scanner->target);
@@ -176,34 +273,67 @@ enum flow scanner_run(struct scanner *scanner)
 		path->address = scanner->target;
 		scanner->following = true;
 		break;
-	default:
-		scanner->following = instruction->flow == FLOW_NEXT;
+	case FLOW_NEXT:
+		go_on(scanner, sp, starts_block);
+		break;
+	case FLOW_RETURN:
+	case FLOW_TRAP:
+		break;
 	}
 	return instruction->flow;
 }
 
+void scanner_return(struct scanner *scanner)
+{
+	struct value *registers = scanner->path.registers;
+
+	if (has_link_register(scanner->scan.arch))
+		return;
+	registers[TRACKED_LINK] = load(&scanner->path, registers[TRACKED_SP]);
+	registers[TRACKED_SP] = value_plus(registers[TRACKED_SP], scanner->scan.arch->word_size);
+}
+
+bool scanner_run_straight(struct scanner *scanner, struct frame_address place)
+{
+	while (scanner->path.address < place.address) {
+		if (!may_enter_block(scanner) || scanner_run(scanner) > FLOW_BRANCH)
+			return false;
+	}
+	return scanner->path.address == place.address &&
+	       (!place.interrupted || may_enter_block(scanner));
+}
+
 bool scanner_saw_all(const struct scanner *scanner)
 {
-	return scanner->instructions < INSTRUCTION_LIMIT && !scanner->dropped_path;
+	return is_within_limits(scanner) && !scanner->dropped_path;
+}
+
+/* Where the path first stored the register's own value. */
+static struct value saved_at(const struct path *path, enum tracked subject)
+{
+	for (unsigned i = 0; i < path->store_count; i++)
+		if (same_value(path->stores[i].value, (struct value){.base = subject}) &&
+		    is_from_sp(path->stores[i].address))
+			return path->stores[i].address;
+	return unknown;
 }
 
 static bool has_made_record(const struct path *path)
 {
-	return same_value(load(path, path->registers[TRACKED_FP]),
-			  (struct value){.base = TRACKED_FP});
+	struct value fp = path->registers[TRACKED_FP];
+
+	return is_from_sp(fp) && same_value(fp, saved_at(path, TRACKED_FP));
 }
 
-/* Where the path stored the register's first value, from the CFA. 0 if nowhere. */
+/* The same from the CFA. 0 if the path has not saved the register, or has restored it. */
 static i32 saved_offset(const struct path *path, enum tracked subject, i32 cfa)
 {
-	for (unsigned i = 0; i < path->store_count; i++) {
-		struct value address = path->stores[i].address;
+	struct value address = saved_at(path, subject);
 
-		if (same_value(path->stores[i].value, (struct value){.base = subject}) &&
-		    address.base == TRACKED_SP)
-			return value_plus(address, -cfa).offset;
-	}
-	return 0;
+	if (address.offset < path->registers[TRACKED_SP].offset &&
+	    same_value(path->registers[subject], (struct value){.base = subject}))
+		return 0;
+	return value_plus(address, -cfa).offset;
 }
 
 struct rule scanner_frame(const struct scanner *scanner)

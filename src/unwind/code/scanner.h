@@ -3,10 +3,15 @@
 
 #include "unwind/code/scan.h"
 
-#define INSTRUCTION_LIMIT 3000
+#define INSTRUCTION_LIMIT 4000
+#define THOROUGH_INSTRUCTION_LIMIT 20000 /* for the frame of a binary's function */
+#define BLOCK_LIMIT 3000
 #define VISITED_SLOTS 4096
 #define PENDING_LIMIT 128
 #define STORE_LIMIT 6
+
+/* Decoding that begins inside an instruction is in step again well within this. */
+#define RUN_UP 64
 
 /* The ABI has the stack aligned like this at every call. */
 #define CALL_ALIGNMENT 16
@@ -23,9 +28,16 @@ struct value {
 struct path {
 	u64 address;
 	struct value registers[TRACKED_NONE];
+	u64 callee; /* of the call that it has just made; 0 for none, or if that is unknown */
 	struct value sp_at_call; /* the highest at any on the way */
 	unsigned doubt;		 /* grows at each point that the real thread may not get past */
 	bool left_main_line;	 /* it has taken a long branch since its last call */
+	bool after_padding;
+	enum {
+		FRAME_UNCHANGED,
+		FRAME_GREW,
+		FRAME_SHRANK
+	} frame_change; /* the latest since that call */
 	unsigned store_count;
 	struct {
 		struct value address, value;
@@ -37,8 +49,9 @@ struct scanner {
 	struct path path;	 /* the one being followed */
 	struct instruction last; /* the one that was run */
 	u64 target;		 /* its target */
-	bool following, dropped_path;
-	unsigned instructions;
+	bool left_function;	 /* it was a computed jump, and likely a tail call */
+	bool following, starts_block, dropped_path;
+	unsigned instructions, blocks;
 	unsigned pending_count;
 	struct path pending[PENDING_LIMIT];
 	u32 visited[VISITED_SLOTS];
@@ -54,14 +67,31 @@ static inline bool is_address(struct value value)
 	return !value.loaded && (value.base == TRACKED_SP || value.base == TRACKED_FP);
 }
 
+static inline bool is_from_sp(struct value value)
+{
+	return value.base == TRACKED_SP && !value.loaded;
+}
+
+static inline bool scan_has_budget(struct scan scan)
+{
+	return !scan.budget || *scan.budget > 0;
+}
+
 /* After a call, unless `place` was interrupted. */
 void scanner_init(struct scanner *scanner, struct scan scan, struct frame_address place);
 /* Leaves `path` before the next instruction that is to be run. False when there is none. */
 bool scanner_next(struct scanner *scanner);
 /* Runs that instruction. Bytes that are none count as a trap. */
 enum flow scanner_run(struct scanner *scanner);
+/* Does to the path what a return would. */
+void scanner_return(struct scanner *scanner);
+/* Runs up to the place, taking no branch. False if the code does not go on that far. */
+bool scanner_run_straight(struct scanner *scanner, struct frame_address place);
 /* Whether the scan ended without leaving any path untried. */
 bool scanner_saw_all(const struct scanner *scanner);
+
+/* False only if the function is sure not to. */
+bool callee_may_return(struct scan scan, u64 callee);
 
 /*
  * The frame that the path has built, if it began at a function's start. Where it has lost the stack

@@ -7,6 +7,8 @@
 #include "unwind/tables/entry.h"
 #include "unwind/tables/memo.h"
 
+#define KNOWN_CALLEE_SLOTS 512
+
 struct indexed_entry {
 	u64 start, offset;
 };
@@ -24,7 +26,8 @@ struct unwind_table {
 	const struct architecture *arch;
 	struct bytes search_table; /* the linker's, from .eh_frame_hdr */
 	struct entry_index eh_frame, debug_frame;
-	const struct entry_memo *memo; /* may be NULL */
+	const struct entry_memo *memo;		       /* may be NULL */
+	_Atomic u64 known_callees[KNOWN_CALLEE_SLOTS]; /* see code/callee.c */
 };
 
 /* The entry that covers the address: from .eh_frame, or else from .debug_frame. */
