@@ -303,7 +303,8 @@ static bool ask_for_stop(struct follower *follower, struct tracee *tracee)
 		return false;
 	}
 	thread->preempted = preemption == PREEMPTED || tracee->activity.displaced;
-	tracee_stop(tracee);
+	if (preemption != PREEMPTED)
+		tracee_stop(tracee);
 	if (!tracee->activity.displaced)
 		tracer_expect_stop(follower->tracer);
 	return true;
