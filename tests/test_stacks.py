@@ -1,4 +1,5 @@
 """With default options a recorded stack is whole and right, or else it is marked as cut."""
+import json
 import os
 import platform
 import re
@@ -95,6 +96,15 @@ def test_a_deep_stack_is_not_joined_to_callers_that_look_alike(microseconds):
 def test_frame_pointers_lead_beyond_the_copy(mode, frames):
     stacks = in_hot(build("odd_stacks.c", "-O0"), mode, options=COPY_ONLY)
     assert share(stacks, lambda found: ends_with(*frames)(found) and calls("main", mode)(found)) >= 95
+
+
+@pytest.mark.parametrize("options, cure", [
+    (COPY_ONLY, "record with perch's default"), ((), "the rest could not be read"),
+    (("--sampler", "timer"), "the timer reads up to")], ids=["the copy alone", "default", "timer"])
+def test_the_cure_is_not_what_was_done_already(options, cure):
+    record(build("deep.c"), "coroutine", 100_000, options=options)
+    worst = json.loads(perch("report", "--quality", "--json"))["truncated_stacks"]["causes"][0]
+    assert worst["cause"] in ("stack_copy_too_small", "untouched_page") and worst["cure"].startswith(cure)
 
 
 def test_an_alternate_signal_stack_without_frame_pointers_is_marked():

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <ucontext.h>
 
 #define KEEP __attribute__((noinline, noipa))
 #define LEVELS 12
@@ -81,6 +82,18 @@ KEEP void untouched(void)
 	sink += pad[0];
 }
 
+static void in_coroutine(void)
+{
+	static char stack[1 << 20];
+	ucontext_t coroutine, back;
+
+	getcontext(&coroutine);
+	coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+	coroutine.uc_link = &back;
+	makecontext(&coroutine, (void (*)(void))first, 0);
+	swapcontext(&back, &coroutine);
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t thread;
@@ -93,6 +106,10 @@ int main(int argc, char **argv)
 	}
 	if (argc > 2)
 		turn_ns = 1000 * strtol(argv[2], NULL, 10);
+	if (strcmp(argv[1], "coroutine") == 0) {
+		in_coroutine();
+		return 0;
+	}
 	for (int turn = 0; cpu_ns() < RUN_NS; turn++) {
 		if (turn % 2)
 			second(NULL);

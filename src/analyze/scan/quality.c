@@ -8,14 +8,27 @@
 
 struct wording {
 	const char *id, *text, *cure;
+	/* In its place where the default --call-graph was used, and the timer too. May be NULL. */
+	const char *cure_after_default, *cure_after_timer;
 };
+
+#define READ_THE_REST                                                                      \
+	"record with perch's default --call-graph, which reads the rest from the running " \
+	"process, or build with -fno-omit-frame-pointer"
+#define STOP_THE_THREAD                                                                     \
+	"the rest could not be read from the running process: build with "                  \
+	"-fno-omit-frame-pointer, or if the threads are short-lived, sample CPU time with " \
+	"--sampler timer"
+#define TOO_DEEP_FOR_TIMER                                                                        \
+	"the timer reads up to 1 MB of a thread's stack, and 64 KB of a coroutine's: build with " \
+	"-fno-omit-frame-pointer"
 
 static const struct wording cuts[STACK_CUT_KINDS] = {
 	[STACK_CUT_COPY] = {"stack_copy_too_small", "the stack is deeper than the copy of it",
-			    "record with perch's default --call-graph, which reads the rest from "
-			    "the running process, or build with -fno-omit-frame-pointer"},
+			    READ_THE_REST, STOP_THE_THREAD, TOO_DEEP_FOR_TIMER},
 	[STACK_CUT_UNTOUCHED] = {"untouched_page",
 				 "the stack copy stopped at a page that was not in memory",
+				 READ_THE_REST, STOP_THE_THREAD,
 				 "build with -fno-omit-frame-pointer"},
 	[STACK_CUT_OTHER_STACK] = {"other_stack", "the callers ran on another stack",
 				   "build with -fno-omit-frame-pointer"},
@@ -30,7 +43,9 @@ static const struct wording cuts[STACK_CUT_KINDS] = {
 				"correct the CFI of hand-written assembly, or try --call-graph fp"},
 	[STACK_CUT_DEPTH] =
 		{"depth_limit", "the stack has more frames than the limit",
-		 "record with perch's default --call-graph, or raise kernel.perf_event_max_stack"},
+		 "leave out any --max-stack, and record with perch's default --call-graph or a "
+		 "larger kernel.perf_event_max_stack",
+		 "leave out any --max-stack; a recording keeps the innermost 7,900 frames"},
 	[STACK_CUT_PRESSURE] = {"recorder_behind", "the recorder gave up depth to keep up",
 				"record with a lower -F"},
 	[STACK_CUT_ARCH] = {"unsupported_architecture",
@@ -45,14 +60,16 @@ static const struct wording cuts[STACK_CUT_KINDS] = {
 		 "the JVM brings them back only as the thread returns to them"},
 	[STACK_CUT_FRAME_POINTER] = {"broken_frame_pointers",
 				     "the frame pointers end in code that keeps none",
-				     "record with perch's default --call-graph"},
+				     "record with perch's default --call-graph",
+				     "build with -fno-omit-frame-pointer"},
 };
 
 static const struct wording namelessness[NAMELESS_KINDS] = {
 	[NAMELESS_NO_MAP] =
 		{"unmapped", "the address lies in no known code",
 		 "frame-pointer chains do this in code built without them: record with perch's "
-		 "default --call-graph"},
+		 "default --call-graph",
+		 "if map records were lost, record with a larger -m"},
 	[NAMELESS_STRIPPED] =
 		{"no_symbol", "the binary has no symbol there",
 		 "install its debug package, set DEBUGINFOD_URLS, or build without stripping"},
@@ -66,7 +83,8 @@ static const struct wording namelessness[NAMELESS_KINDS] = {
 				 "check its permissions, and that it is a whole ELF file"},
 	[NAMELESS_JIT] =
 		{"jit_unnamed", "no perf map or jitdump names this generated code",
-		 "record with perch's default --call-graph, or have the runtime write a perf map"},
+		 "record with perch's default --call-graph, or have the runtime write a perf map",
+		 "have the runtime write a perf map or a jitdump"},
 	[NAMELESS_JIT_REUSED] =
 		{"jit_reused", "several functions had this address, and nothing says which one ran",
 		 "record with perch, or have the runtime write a jitdump and give perf -k mono"},
@@ -113,23 +131,34 @@ void quality_deinit(struct quality *quality)
 	arena_deinit(&quality->arena);
 }
 
-static struct cause *cause_for(struct verdict *verdict, const struct wording *wording)
+static const char *cure_for(const struct wording *wording, const struct account *account)
+{
+	if (!account->items[ACCOUNT_READ_STACKS] || !wording->cure_after_default)
+		return wording->cure;
+	return account->items[ACCOUNT_TIMER] && wording->cure_after_timer
+		       ? wording->cure_after_timer
+		       : wording->cure_after_default;
+}
+
+static struct cause *cause_for(struct verdict *verdict, const struct wording *wording,
+			       const struct account *account)
 {
 	vec_for_each (cause, &verdict->causes)
 		if (cause->id == wording->id)
 			return cause;
-	if (!vec_push(&verdict->causes, (struct cause){wording->id, wording->text, wording->cure}))
+	if (!vec_push(&verdict->causes,
+		      (struct cause){wording->id, wording->text, cure_for(wording, account)}))
 		return NULL;
 	return &vec_last(&verdict->causes);
 }
 
 /* `module` may be NULL. */
 static struct error *blame(struct verdict *verdict, const struct wording *wording,
-			   const struct module *module, u64 count)
+			   const struct account *account, const struct module *module, u64 count)
 {
 	if (!count)
 		return NULL;
-	struct cause *cause = cause_for(verdict, wording);
+	struct cause *cause = cause_for(verdict, wording, account);
 	TRY_ALLOC(cause);
 	verdict->count += count;
 	cause->count += count;
@@ -290,14 +319,14 @@ struct error *quality_assess(const struct flaws *flaws, const struct account *ac
 	*unnamed = (struct verdict){"unnamed_frames", "frames", "unnamed", .total = flaws->frames};
 	*lost = (struct verdict){"lost_samples", "samples", "lost"};
 	vec_for_each (flaw, &flaws->list)
-		TRY(flaw->kind == FLAW_TRUNCATED
-			    ? blame(truncated, &cuts[flaw->cause], flaw->module, flaw->count)
-			    : blame(unnamed, &namelessness[flaw->cause], flaw->module,
-				    flaw->count));
+		TRY(flaw->kind == FLAW_TRUNCATED ? blame(truncated, &cuts[flaw->cause], account,
+							 flaw->module, flaw->count)
+						 : blame(unnamed, &namelessness[flaw->cause],
+							 account, flaw->module, flaw->count));
 	for (size_t item = 0; item < ACCOUNT_ITEMS; item++)
 		if (losses[item].id)
-			TRY(blame(lost, &losses[item], NULL, account->items[item]));
-	TRY(blame(lost, &damage, NULL, flaws->damaged));
+			TRY(blame(lost, &losses[item], account, NULL, account->items[item]));
+	TRY(blame(lost, &damage, account, NULL, flaws->damaged));
 	lost->total = flaws->samples + lost->count;
 
 	for (size_t i = 0; i < VERDICTS; i++) {

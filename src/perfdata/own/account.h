@@ -35,6 +35,7 @@ enum account_item {
 	ACCOUNT_USED_KERNEL_NS, /* the part of that in the kernel */
 	ACCOUNT_TIMER,		/* 1: the timer sampled, and not perf events */
 	ACCOUNT_WATCHED_NS,	/* the part of the CPU time that the events saw; 0 when unknown */
+	ACCOUNT_READ_STACKS,	/* 1: the default --call-graph, which reads beyond the copies */
 	ACCOUNT_ITEMS
 };
 

@@ -163,6 +163,7 @@ struct error *unwind_pool_work(struct unwind_pool *unwinders, struct account *ac
 	TRY(pool_for((unsigned)MIN(unwinders->options.jobs, worthwhile), unwinders->lanes.count,
 		     work_lane, unwinders));
 	account->items[ACCOUNT_SAMPLES] += unwinders->waiting;
+	account->items[ACCOUNT_READ_STACKS] = unwinders->options.readings != NULL;
 	unwinders->waiting = 0;
 	vec_for_each (worker, &unwinders->workers) {
 		for (size_t cut = 0; cut < STACK_CUT_KINDS; cut++)
