@@ -80,4 +80,4 @@ def measure(bench: Bench) -> None:
     bench.figure("start-up added by the shared library", start_up_milliseconds(program, without), "ms", at_most=0.5)
 
     bench.figure("markers lost by record -z at 5 million a second", lost_in_recording(program, "-z"), "%", at_most=0)
-    bench.figure("the same uncompressed, at 400 MB a second", lost_in_recording(program), "%")
+    bench.figure("the same without -z, at 400 MB a second", lost_in_recording(program), "%", at_most=0)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from marker_support import build_program, events, flags, started, ticks, unshared, values
+from recording import wait_for
 from support import (PERCH, ROOT, build, folded, needs_root, perch, perf, record, refusal, run, running,
                      share, shell, tool, unprivileged)
 
@@ -26,8 +27,8 @@ def requests(program):
 
 
 @contextlib.contextmanager
-def attached(target, globs):
-    with running(PERCH, "record", "--markers", globs, "-p", target.pid) as recorder:
+def attached(target, globs, *words, **options):
+    with running(PERCH, "record", *words, "--markers", globs, "-p", target.pid, **options) as recorder:
         deadline = time.monotonic() + 60
         while " recording " not in target.ctl("--list") or target.stats()["trace"] != "running":
             assert recorder.poll() is None and time.monotonic() < deadline
@@ -285,3 +286,18 @@ def test_the_example_server_tells_the_manuals_story():
     assert (request["name"], request["count"]) == ("server/request", 4000)
     slow = folded("perf.data", "--during", "server/request", "--longer-than", "5ms")
     assert share(slow, lambda frames: "compact_store" in frames) > 80
+
+
+@pytest.mark.parametrize("form", [(), ("--threads",)], ids=["file", "threads"])
+def test_a_stalled_disk_loses_nothing(program, form):
+    """The events take twice the memory that may wait for the disk."""
+    stalling = {**os.environ, "LD_PRELOAD": os.path.abspath(build("stalled_disk.c", "-shared", "-fPIC"))}
+    with started(program) as target, attached(target, "demo/tick", *form, env=stalling) as recorder:
+        for _ in range(10):
+            target.do("tick 200000")
+            wait_for(lambda: int(target.stats()["buffered"]) == 0)
+        Path("thaw").touch()
+        said = finish(recorder)
+    assert "recorded 2000000 marker events" in said and "lost" not in said and "compressed as with -z" in said
+    for reader in (perch, perf):
+        assert re.search(r"demo:tick stats:\s+SAMPLE events:\s+2000000\b", reader("report", "--stats"))

@@ -111,12 +111,14 @@ static bool build_folder_version(const struct writer *writer, struct buffer *out
 
 static bool build_compression(const struct writer *writer, struct buffer *out)
 {
+	int level = writer->options.compression ?: writer->fell_behind ? URGENT_COMPRESSION : 0;
+
 	buffer_add_u32(out, 0); /* the version */
 	buffer_add_u32(out, COMPRESSION_ZSTD);
-	buffer_add_u32(out, (u32)writer->options.compression);
+	buffer_add_u32(out, (u32)level);
 	buffer_add_u32(out, (u32)(writer->record_bytes / (writer_totals(writer).bytes + 1)));
 	buffer_add_u32(out, FRAME_MAX_CONTENT + 4 * KIB); /* the room that perf expands into */
-	return writer->options.compression;
+	return level;
 }
 
 struct error *writer_derive_features(struct writer *writer)

@@ -4,14 +4,26 @@
 
 #define LANE_CAPACITY (256 * KIB)
 
+static bool must_compress(struct writer *writer, const struct sink *sink)
+{
+	if (writer->options.compression || !sink_is_behind(sink))
+		return writer->options.compression;
+	if (!atomic_exchange(&writer->fell_behind, true))
+		note_info(writer->options.notes,
+			  "the disk cannot keep up, so parts of %s are compressed as with -z",
+			  writer->options.path);
+	return true;
+}
+
 /* What is to be written for the gathered records, which count as gone from here on. */
-static struct error *take_out(struct lane *lane, struct buffer *gathered, struct bytes *out)
+static struct error *take_out(struct lane *lane, struct buffer *gathered, bool compress,
+			      struct bytes *out)
 {
 	*out = (struct bytes){(const u8 *)gathered->data, gathered->size};
 	gathered->size = 0;
 	TRY(buffer_check(gathered));
 	lane->writer->record_bytes += out->size;
-	if (!lane->compressor.level)
+	if (!compress)
 		return NULL;
 	lane->packed.size = 0;
 	TRY(compressor_pack(&lane->compressor, *out, &lane->packed));
@@ -26,7 +38,8 @@ static struct error *flush_buffer(struct lane *lane, struct buffer *gathered, bo
 
 	if (!gathered->size)
 		return buffer_check(gathered);
-	TRY(take_out(lane, gathered, &out));
+	TRY(take_out(lane, gathered, must_compress(writer, to_part ? &lane->part : &writer->head),
+		     &out));
 	if (to_part)
 		return sink_append(&lane->part, out.data, out.size);
 	LOCK_SCOPE(&writer->lock);
@@ -77,7 +90,7 @@ static struct buffer *buffer_for(struct lane *lane, u32 type)
 
 struct error *lane_write(struct lane *lane, const void *records, size_t size)
 {
-	size_t capacity = lane->compressor.level ? 4 * LANE_CAPACITY : LANE_CAPACITY;
+	size_t capacity = lane->writer->options.compression ? 4 * LANE_CAPACITY : LANE_CAPACITY;
 
 	for (const u8 *at = records; size;) {
 		u64 extent = stored_extent(at, size, false);

@@ -7,5 +7,6 @@ core_sources += files(
   'host_nodes.c',
   'lane.c',
   'sink.c',
+  'spool.c',
   'writer.c',
 )

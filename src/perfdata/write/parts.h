@@ -11,6 +11,7 @@
 
 /* The largest attr that perf 6.1 accepts in a file. */
 #define WRITTEN_ATTR_SIZE PERF_ATTR_SIZE_VER7
+#define URGENT_COMPRESSION 1
 
 struct lane {
 	struct writer *writer;
@@ -31,6 +32,7 @@ struct writer {
 	struct locator locator;
 	struct lane *lanes;
 	atomic_int failure;
+	atomic_bool fell_behind; /* so some records are compressed, whatever the options say */
 	atomic_uint_least64_t record_bytes, samples;
 
 	/* The lock guards the rest. */

@@ -5,6 +5,8 @@
 
 #include "base/file.h"
 
+#define SIZE_TO_SPOOL (4 * MIB)
+
 static bool is_trusted(const struct stat *status)
 {
 	return status->st_uid == 0 || status->st_uid == geteuid();
@@ -79,6 +81,10 @@ static struct error *failure(struct sink *sink, int number)
 struct error *sink_write_at(struct sink *sink, const void *data, size_t size, u64 offset)
 {
 	TRY(failure(sink, 0));
+	if (sink->may_spool && !sink->stream && !sink->spool.started && offset > SIZE_TO_SPOOL)
+		TRY(spool_start(&sink->spool, sink->fd, sink->failure));
+	if (sink->spool.started)
+		return spool_add(&sink->spool, data, size, offset);
 
 	AUTO_DESTROY(error)
 	struct error *error = sink->stream ? write_all(sink->fd, data, size)
@@ -102,9 +108,21 @@ struct error *sink_drain(struct sink *sink, struct buffer *buffer)
 	return sink_append(sink, buffer->data, size);
 }
 
+bool sink_is_behind(const struct sink *sink)
+{
+	return sink->spool.backlog > SPOOL_CAPACITY / 2;
+}
+
 struct error *sink_close(struct sink *sink)
 {
-	int fd = take_fd(&sink->fd);
+	spool_end(&sink->spool);
 
+	int fd = take_fd(&sink->fd);
 	return failure(sink, fd < 0 || close(fd) == 0 ? 0 : errno);
+}
+
+void sink_deinit(struct sink *sink)
+{
+	spool_end(&sink->spool);
+	close_pointee(&sink->fd);
 }

@@ -87,8 +87,9 @@ static struct error *take_options(struct writer *writer, const struct writer_opt
 			.part = {.path = path,
 				 .fd = -1,
 				 .failure = &writer->failure,
-				 .live = options->live},
-			.compressor.level = options->compression,
+				 .live = options->live,
+				 .may_spool = options->urgent && i == 0},
+			.compressor.level = options->compression ?: URGENT_COMPRESSION,
 			.first_time = UINT64_MAX,
 		};
 	return NULL;
@@ -103,7 +104,10 @@ struct error *writer_create(const struct writer_options *options, const struct r
 	*writer = (struct writer){
 		.recording = recording,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.head = {.fd = -1, .failure = &writer->failure, .live = options->live},
+		.head = {.fd = -1,
+			 .failure = &writer->failure,
+			 .live = options->live,
+			 .may_spool = options->urgent && !is_folder_form(options->form)},
 	};
 	TRY(take_options(writer, options));
 	TRY(error_wrap(locator_init(&writer->locator, recording), "cannot write %s",
@@ -126,13 +130,13 @@ void writer_destroy(struct writer *writer)
 	for (unsigned i = 0; i < writer->options.lanes; i++) {
 		struct lane *lane = &writer->lanes[i];
 
-		close_pointee(&lane->part.fd);
+		sink_deinit(&lane->part);
 		buffer_deinit(&lane->records);
 		buffer_deinit(&lane->others);
 		buffer_deinit(&lane->packed);
 		compressor_deinit(&lane->compressor);
 	}
-	close_pointee(&writer->head.fd);
+	sink_deinit(&writer->head);
 	draft_deinit(&writer->draft);
 	free(writer->lanes);
 	locator_deinit(&writer->locator);

@@ -32,6 +32,11 @@ struct writer_options {
 	 * takes the name in writer_finish(), and nothing is touched before.
 	 */
 	bool live;
+	/*
+	 * The first lane's records cannot wait for the disk. They wait in memory instead, and are
+	 * compressed while too many do.
+	 */
+	bool urgent;
 	int compression;       /* a zstd level, or 0 for none */
 	unsigned lanes;	       /* 0 means 1 */
 	unsigned spare_events; /* how many may be added later, with a few ids each */

@@ -165,8 +165,10 @@ static struct error *begin_file(struct output *output)
 		.notes = plan->options->notes,
 	};
 
-	for_each_source (source, plan->options)
+	for_each_source (source, plan->options) {
 		options.spare_events += (*source)->late_events;
+		options.urgent |= (*source)->writes_directly;
+	}
 	TRY(writer_create(&options, &plan->recording, &output->writer));
 	output->begun_at = monotonic_ns();
 	output->before = *totals(output);
