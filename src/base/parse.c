@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <strings.h>
 
-#define LONGEST_RANGE (1 << 22) /* the kernel's largest pid */
+#define LONGEST_LIST 65536
 #define LONGEST_WORD 127
 
 struct unit {
@@ -109,18 +109,21 @@ static bool take_range(const char **at, long *first, long *last)
 	if (**at != '-')
 		return true;
 	++*at;
-	return take_number(at, last) && *last >= *first && *last - *first <= LONGEST_RANGE;
+	return take_number(at, last) && *last >= *first;
 }
 
 struct error *parse_number_list(const char *text, number_list *list)
 {
 	const char *at = text + strspn(text, " ");
+	long room = LONGEST_LIST;
 
 	do {
 		long first, last;
 
 		if (!take_range(&at, &first, &last) || (*at && *at != ','))
 			return error_new("'%s' is not a list of numbers such as 0,2-5", text);
+		if ((room -= last - first + 1) < 0)
+			return error_new("'%s' lists more than %d numbers", text, LONGEST_LIST);
 		for (long number = first; number <= last; number++)
 			TRY_ALLOC(vec_push(list, (i32)number));
 	} while (*at++);
@@ -165,11 +168,12 @@ static size_t edit_distance(const char *a, const char *b)
 
 void nearest_offer(struct nearest *nearest, const char *word)
 {
-	if (strlen(word) > LONGEST_WORD)
+	size_t length = strlen(word), typed = strlen(nearest->typed), farthest = 1 + typed / 4;
+
+	if (length > LONGEST_WORD || MAX(length, typed) - MIN(length, typed) > farthest)
 		return;
 	size_t distance = edit_distance(nearest->typed, word);
-	if (distance <= 1 + strlen(nearest->typed) / 4 &&
-	    (!nearest->best || distance < nearest->distance)) {
+	if (distance <= farthest && (!nearest->best || distance < nearest->distance)) {
 		nearest->best = word;
 		nearest->distance = distance;
 	}

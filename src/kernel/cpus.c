@@ -6,6 +6,7 @@
 #include "base/file.h"
 
 #define CPU_FOLDER "/sys/devices/system/cpu"
+#define MOST_NODES 1024 /* that a kernel can be built for */
 
 struct error *cpus_online(number_list *cpus)
 {
@@ -81,7 +82,7 @@ static i32 node_of(i32 cpu)
 	const char *last = strchr(nodes, '\0');
 	while (last > nodes && isdigit((u8)last[-1]))
 		last--;
-	for (long node = strtol(last, NULL, 10); node > 0; node--) {
+	for (long node = MIN(strtol(last, NULL, 10), MOST_NODES - 1); node > 0; node--) {
 		snprintf(path, sizeof path, CPU_FOLDER "/cpu%d/node%ld", cpu, node);
 		if (access(path, F_OK) == 0)
 			return (i32)node;

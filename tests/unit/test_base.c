@@ -113,6 +113,7 @@ static void typed_values_parse(void **state)
 	assert_int_equal(list.count, 4);
 	assert_true(number_list_has(&list, 5) && !number_list_has(&list, 4));
 	assert_error(parse_number_list("3-1", &list), "'3-1'");
+	assert_error(parse_number_list("0-40000,0-40000", &list), "more than 65536");
 }
 
 static void nearest_word_is_found(void **state)

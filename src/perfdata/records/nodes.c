@@ -9,9 +9,12 @@
 #include "base/parse.h"
 #include "perfdata/records/features.h"
 
+#define MOST_LISTED 65536
+
 struct error *recording_cpu_nodes(const struct recording *recording, struct u64_map *nodes)
 {
 	struct cursor cursor = feature_cursor(recording, FEATURE_NUMA_TOPOLOGY);
+	size_t listed = 0;
 
 	for (u32 count = cursor_u32(&cursor); count && !cursor.failed; count--) {
 		AUTO_VEC number_list cpus = {0};
@@ -24,6 +27,9 @@ struct error *recording_cpu_nodes(const struct recording *recording, struct u64_
 		struct error *no_list = parse_number_list(feature_take_string(&cursor), &cpus);
 		if (no_list && error_number(no_list) == ENOMEM)
 			return TAKE(no_list);
+		if ((listed += cpus.count) > MOST_LISTED)
+			return error_new("the recording's NUMA nodes list more than %d CPUs",
+					 MOST_LISTED);
 		vec_for_each (cpu, &cpus) {
 			struct map_entry *entry = u64_map_put(nodes, (u64)*cpu);
 
