@@ -80,7 +80,7 @@ core = declare_dependency(
   dependencies: core_dependencies,
 )
 
-perch = executable('perch', tool_sources, dependencies: [core, tool_dependencies], install: true)
+perch = executable('perch', main_source, tool_sources, dependencies: [core, tool_dependencies], install: true)
 
 # This fails if a command has two options with one spelling.
 if meson.can_run_host_binaries()

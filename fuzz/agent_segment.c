@@ -59,8 +59,6 @@ static void check_rewriting(const struct segment *segment, u64 merged_ns)
 		abort();
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	AUTO(buffer_deinit) struct buffer copy = {0};

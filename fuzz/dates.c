@@ -3,8 +3,6 @@
 
 #define NOW (1772334720 * NS_PER_SECOND)
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	AUTO_FREE char *text = strndup((const char *)data, size);

@@ -1,5 +1,6 @@
 /* Parses any text as a list of events, against this machine's PMUs. */
 #include "kernel/events/events.h"
+#include "kernel/events/names.h"
 
 static struct error *resolve_probe(void *context, const char *name, struct event_list *list)
 {
@@ -7,7 +8,11 @@ static struct error *resolve_probe(void *context, const char *name, struct event
 	return NULL;
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
+/* The linker sends a call here that lists libpfm4's thousands of names, to suggest one. */
+struct error *__wrap_vendor_events_list(struct event_names *names)
+{
+	return NULL;
+}
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {

@@ -1,16 +1,11 @@
 /* Folded text, and then every view that can be made of it. */
 #include "import/folded.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-
 #include "analyze/stages/views.h"
-#include "base/file.h"
+#include "harness.h"
 #include "output/flame/svg.h"
 #include "output/page/page.h"
 #include "output/report/diff.h"
-
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 static struct error *draw(const struct profile *profile, const struct comparison *comparison,
 			  int fd)
@@ -22,11 +17,10 @@ static struct error *draw(const struct profile *profile, const struct comparison
 static struct error *parse(struct bytes text, const struct view *view, struct profile *profile)
 {
 	AUTO(builder_deinit) struct builder builder = {profile, &(struct profile_request){0}};
-	AUTO_CLOSE int fd = memfd_create("text", MFD_CLOEXEC);
+	AUTO(memory_file_close) struct memory_file file = memory_file_of(text.data, text.size);
 
-	TRY(write_all_at(fd, text.data, text.size, 0));
 	TRY(builder_start(&builder, view));
-	TRY(folded_format.read(&(struct input_file){"text", .rest = descriptor_source(&fd)},
+	TRY(folded_format.read(&(struct input_file){"text", .rest = descriptor_source(&file.fd)},
 			       &builder));
 	return builder_finish(&builder);
 }
@@ -55,8 +49,6 @@ static struct error *read_and_show(const u8 *data, size_t size, int fd)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-
-	error_destroy(read_and_show(data, size, nowhere));
+	error_destroy(read_and_show(data, size, nowhere()));
 	return 0;
 }

@@ -24,8 +24,6 @@ static struct error *check_task(void *context, const struct parked_task *task)
 	return NULL;
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct bytes image = {data, size};

@@ -1,10 +1,7 @@
 /* Counts a hostile recording's branches and accesses by every key, and finds its cache lines. */
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/mman.h>
 
 #include "analyze/aggregate/aggregate.h"
-#include "base/file.h"
+#include "harness.h"
 #include "output/report/c2c/cache_lines.h"
 #include "perfdata/records/hardware.h"
 
@@ -17,13 +14,12 @@ static struct error *count(const char *path, enum counting counting)
 	for (enum dimension_kind kind = FIRST_HARDWARE; kind < END_OF_HARDWARE; kind++)
 		if (counting == COUNT_BRANCHES || !(hardware_bit(kind) & BRANCH_DIMENSIONS))
 			dimension_request(&(struct dimension){kind}, &request);
-	TRY(scan_open(&(struct analysis_options){path, .jobs = 1}, &scan));
+	TRY(scan_open(&(struct analysis_options){path, .jobs = 1, .finder = NO_FILES}, &scan));
 	return scan_profile(scan, &request, &profile);
 }
 
 static struct error *find_lines(const char *path)
 {
-	AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	AUTO_DESTROY(scan) struct scan *scan = NULL;
 	AUTO(sharing_deinit) struct sharing sharing = {0};
 	struct cache_line_options options = {
@@ -31,21 +27,18 @@ static struct error *find_lines(const char *path)
 		"tid,iaddr",
 		NODES_WITH_CPUS};
 
-	TRY(scan_open(&(struct analysis_options){path, .jobs = 1}, &scan));
+	TRY(scan_open(&(struct analysis_options){path, .jobs = 1, .finder = NO_FILES}, &scan));
 	TRY(sharing_measure(scan, &options.sharing, &sharing));
-	return cache_lines_write(&sharing, scan_playback(scan)->recording, &options, nowhere);
+	return cache_lines_write(&sharing, scan_playback(scan)->recording, &options, nowhere());
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	AUTO_CLOSE int fd = memfd_create("samples", MFD_CLOEXEC);
-	char path[64];
+	AUTO(memory_file_close) struct memory_file file = memory_file_of(data, size);
 
-	error_destroy(write_all(fd, data, size));
-	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-	error_destroy(count(path, COUNT_BRANCHES));
-	error_destroy(count(path, COUNT_HISTORIES));
-	error_destroy(count(path, COUNT_ACCESSES));
-	error_destroy(find_lines(path));
+	error_destroy(count(file.path, COUNT_BRANCHES));
+	error_destroy(count(file.path, COUNT_HISTORIES));
+	error_destroy(count(file.path, COUNT_ACCESSES));
+	error_destroy(find_lines(file.path));
 	return 0;
 }

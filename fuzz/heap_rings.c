@@ -40,8 +40,6 @@ static void check_sums(const struct ledger *ledger)
 		abort();
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	AUTO(ledger_deinit) struct ledger ledger = {0};

@@ -72,8 +72,6 @@ static void read_answers(const struct bytes *parts)
 		abort();
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	AUTO_FREE u8 *aligned = malloc(size + 1);

@@ -2,11 +2,17 @@
 # which the tests replay the inputs in regressions/.
 fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 
-# What a target needs from outside the core library.
-more_sources = {'config_file': files('../src/cli/framework/config_file.c')}
+# What a target needs besides the core library.
+program = perch.extract_objects(tool_sources)
+more_objects = {'command_lines': program, 'config_file': program}
+more_link_args = {
+  'event_syntax': ['-Wl,--wrap=vendor_events_list'],
+  'kernel_files': ['-Wl,--wrap=open64,--wrap=openat64,--wrap=fopen64,--wrap=stat64,--wrap=tracefs_open'],
+}
 
 foreach name : [
   'agent_segment',
+  'command_lines',
   'config_file',
   'dates',
   'elf',
@@ -19,12 +25,14 @@ foreach name : [
   'heap_rings',
   'imports',
   'indexes',
+  'kernel_files',
   'language_frames',
   'mangled_names',
   'marker_buffers',
   'perf_data',
   'probe_sites',
   'probe_syntax',
+  'reports',
   'small_values',
   'source_maps',
   'stat_log',
@@ -37,9 +45,10 @@ foreach name : [
 ]
   executable(
     name,
-    [name + '.c'] + more_sources.get(name, []) + (fuzzing ? [] : ['replay/main.c']),
+    [name + '.c'] + (fuzzing ? [] : ['replay/main.c']),
     c_args: '-Wno-missing-prototypes',
-    link_args: fuzzing ? ['-fsanitize=fuzzer'] : [],
-    dependencies: core,
+    link_args: more_link_args.get(name, []) + (fuzzing ? ['-fsanitize=fuzzer'] : []),
+    objects: more_objects.get(name, []),
+    dependencies: [core, tool_dependencies],
   )
 endforeach

@@ -1,8 +1,6 @@
 /* Parses any text as the definition of a probe, as a range of lines, and as a filter. */
 #include "probe/lasting/definition.h"
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	AUTO_FREE char *text = strndup((const char *)data, size);

@@ -11,8 +11,6 @@ static struct error *print(void *context, const struct stat_table *table)
 	return buffer_check(&out);
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	AUTO(line_reader_deinit) struct line_reader reader = {{data, size}};

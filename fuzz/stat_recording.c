@@ -1,9 +1,7 @@
 /* Reads a hostile recording of counts, and prints it in each way that it can be added up. */
-#include <stdio.h>
-#include <sys/mman.h>
 
-#include "base/file.h"
 #include "count/recorded/recorded.h"
+#include "harness.h"
 #include "output/tables/stat.h"
 
 #define MOST_CELLS 10000 /* a small file may claim millions, which is slow but no fault */
@@ -42,16 +40,11 @@ static struct error *report(const char *path, enum stat_grouping grouping)
 	return tabulate_series(&tabulator);
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	AUTO_CLOSE int fd = memfd_create("counts", MFD_CLOEXEC);
-	char path[64];
+	AUTO(memory_file_close) struct memory_file file = memory_file_of(data, size);
 
-	error_destroy(write_all(fd, data, size));
-	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
 	for (enum stat_grouping grouping = STAT_WHOLE; grouping <= STAT_PER_CORE; grouping++)
-		error_destroy(report(path, grouping));
+		error_destroy(report(file.path, grouping));
 	return 0;
 }

@@ -1,12 +1,14 @@
 /*
  * Reads hostile lists of names. The first byte chooses a perf map, a jitdump, a recording's JIT
- * entries, kernel symbols, the names that a recording carries or a file's binding.
+ * entries, kernel symbols as text or from the iterator, the kernel's types, the names that a
+ * recording carries or a file's binding.
  */
 #include <sys/mman.h>
 
 #include "base/file.h"
 #include "object/jit/file.h"
-#include "object/kernel/kallsyms.h"
+#include "object/kernel/btf.h"
+#include "object/kernel/iterator.h"
 #include "object/locate/bindings.h"
 #include "object/names/carried.h"
 
@@ -55,6 +57,30 @@ static void read_kernel_symbols(struct bytes contents)
 		kallsyms_format(&text, &symbol);
 }
 
+static void read_iterated_symbols(struct bytes contents)
+{
+	AUTO_DESTROY(kallsyms) struct kallsyms *table = NULL;
+	AUTO_DESTROY(error) struct error *error = kallsyms_create(0, &table);
+	struct cursor list = cursor_over(contents.data, contents.size);
+	struct kernel_symbol symbol, found;
+
+	if (error || !symbol_iterator_take(table, &list) || (error = kallsyms_finish(table)))
+		return;
+	for (size_t next = 0; kallsyms_next(table, "*", &next, &symbol);)
+		if (kallsyms_at(table, symbol.start, &found) && found.start != symbol.start)
+			abort();
+}
+
+static void read_kernel_types(struct bytes contents)
+{
+	struct btf btf = btf_over(contents);
+	u32 offset;
+
+	for (struct btf_entry entry; btf_next(&btf, &entry);)
+		if (btf_is_named(&btf, entry.name, "a"))
+			btf_member_offset(&btf, &entry, "b", &offset);
+}
+
 static void read_carried_names(struct bytes contents)
 {
 	AUTO(carried_names_deinit) struct carried_names names = {0};
@@ -70,8 +96,6 @@ static void read_carried_names(struct bytes contents)
 	}
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	AUTO(bindings_deinit) struct bindings bindings = {0};
@@ -85,6 +109,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		look_up_entries(contents);
 	else if (data[0] == 'k')
 		read_kernel_symbols(contents);
+	else if (data[0] == 'i')
+		read_iterated_symbols(contents);
+	else if (data[0] == 't')
+		read_kernel_types(contents);
 	else if (data[0] == 'c')
 		read_carried_names(contents);
 	else

@@ -5,7 +5,6 @@
 #include "tracepoint/printer.h"
 #include "tracepoint/stored_form.h"
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 const char *__lsan_default_suppressions(void);
 
 /* Its parser drops a few bytes for each format that it gives up on. */

@@ -78,8 +78,6 @@ static void unwind_twice(const struct unwind_sample *sample)
 		abort();
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct cursor input = cursor_over(data, size);

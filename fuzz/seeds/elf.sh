@@ -27,6 +27,19 @@ for section in $(readelf -SW unit.dwp | grep -o '\.debug_[a-z_.]*'); do
 	llvm-objcopy --add-section "$section=section" split
 done
 
+# What perch looks for in each language's runtime.
+gcc "${small[@]}" -s -xc - -o runtimes <<'END'
+__attribute__((section(".PyRuntime"))) struct { char cookie[8]; long version, rest[80]; } _PyRuntime = {"xdebugpy", 0x030d00f0};
+const int Py_Version = 0x030b00f0, ruby_api_version[] = {3, 3}, executor_globals;
+const char banner[] = "X-Powered-By: PHP/8.2.7";
+long gHotSpotVMStructs, gHotSpotVMTypes;
+int v8dbg_TaggedSizeLog2 = 3, _ZN2v88internal7Version6major_E = 12, _ZN2v88internal7Version6minor_E = 4;
+const char _ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE[9] = {1};
+const int _ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts[3] = {5};
+static volatile long blob;
+long _ZN2v88internal7Isolate23CurrentEmbeddedBlobCodeEv(void) { return blob; }
+END
+
 # The header of Go's table, with one function.
 /usr/bin/python3 -c '
 import struct, sys

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "agent/store/interval.h"
-#include "base/file.h"
+#include "kernel/cgroup.h"
 #include "profile/profile.h"
 #include "record/targets.h"
 
@@ -21,36 +21,13 @@ void task_labeller_deinit(struct task_labeller *labeller)
 	vec_deinit(&labeller->labels);
 }
 
-/* With cgroup v1, a process has a place in several hierarchies, and is at the root of most. */
-static int rank_of(const char *controllers, const char *path)
-{
-	if (same_text(path, "/"))
-		return 1;
-	if (strstr(controllers, "perf_event"))
-		return 4;
-	return !*controllers ? 3 : same_text(controllers, "name=systemd") ? 2 : 0;
-}
-
 /* `*cgroup` stays NULL for a process that is gone. */
 static struct error *read_cgroup(struct task_labeller *labeller, i32 pid, const char **cgroup)
 {
 	AUTO(buffer_deinit) struct buffer text = {0};
-	char path[32];
-	int best = 0;
+	const char *path = cgroup_of_process(pid, &text);
 
-	snprintf(path, sizeof path, "/proc/%d/cgroup", pid);
-	error_destroy(read_file(path, 64 * KIB, &text));
-	for (char *rest = text.size ? (char *)buffer_text(&text) : NULL; rest;) {
-		char *line = strsep(&rest, "\n");
-
-		strsep(&line, ":");
-
-		const char *controllers = strsep(&line, ":");
-		if (line && rank_of(controllers, line) > best) {
-			best = rank_of(controllers, line);
-			TRY_ALLOC(*cgroup = intern_text(&labeller->texts, line));
-		}
-	}
+	TRY_ALLOC(!path || (*cgroup = intern_text(&labeller->texts, path)));
 	return NULL;
 }
 

@@ -122,6 +122,39 @@ struct error *cgroup_list_processes(int fd, number_list *pids, int *domain_fd)
 	return NULL;
 }
 
+/* With cgroup v1, a process has a place in several hierarchies, and is at the root of most. */
+static int rank_of(const char *controllers, const char *path)
+{
+	if (same_text(path, "/"))
+		return 1;
+	if (strstr(controllers, "perf_event"))
+		return 4;
+	return !*controllers ? 3 : same_text(controllers, "name=systemd") ? 2 : 0;
+}
+
+const char *cgroup_of_process(i32 pid, struct buffer *text)
+{
+	const char *found = NULL;
+	char path[32];
+	int best = 0;
+
+	snprintf(path, sizeof path, "/proc/%d/cgroup", pid);
+	error_destroy(read_file(path, 64 * KIB, text));
+	/* NUMBER:CONTROLLERS:PATH */
+	for (char *rest = text->size ? (char *)buffer_text(text) : NULL; rest;) {
+		char *line = strsep(&rest, "\n");
+
+		strsep(&line, ":");
+
+		const char *controllers = strsep(&line, ":");
+		if (line && rank_of(controllers, line) > best) {
+			best = rank_of(controllers, line);
+			found = line;
+		}
+	}
+	return found;
+}
+
 void cgroup_list_deinit(struct cgroup_list *list)
 {
 	vec_deinit(&list->entries);

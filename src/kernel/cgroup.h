@@ -9,6 +9,7 @@
 #include <limits.h>
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/parse.h"
 
 struct cgroup_mount {
@@ -33,6 +34,9 @@ bool cgroup_exists(const struct cgroup_mount *mount, const char *name, u64 id);
  * itself, except that a threaded cgroup leaves its processes to a domain above it.
  */
 MUST_USE struct error *cgroup_list_processes(int fd, number_list *pids, int *domain_fd);
+
+/* The path of a process's cgroup, which lies in `text`; or NULL. `text` starts empty. */
+const char *cgroup_of_process(i32 pid, struct buffer *text);
 
 struct cgroup_entry {
 	const char *name; /* without a leading slash, but "/" for the root */

@@ -1,3 +1,4 @@
+main_source = files('main.c')
 tool_sources += files(
   'commands.c',
   'completion.c',
@@ -7,7 +8,6 @@ tool_sources += files(
   'faults.c',
   'file_options.c',
   'help.c',
-  'main.c',
   'malloc_tuning.c',
   'manual.c',
   'option_values.c',

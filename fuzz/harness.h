@@ -1,0 +1,45 @@
+/* What the fuzz targets share. */
+#pragma once
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+
+/* Names come from the recording alone: reading this machine's binaries would take all the time. */
+#define NO_FILES                                                            \
+	{                                                                   \
+		.no_vmlinux = true, .recording = true, .carried_only = true \
+	}
+
+/* An input, for readers that take a path or a descriptor. */
+struct memory_file {
+	int fd;
+	char path[32];
+};
+
+static inline struct memory_file memory_file_of(const void *data, size_t size)
+{
+	struct memory_file file = {memfd_create("input", MFD_CLOEXEC)};
+
+	if (write_all_at(file.fd, data, size, 0))
+		abort();
+	snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", file.fd);
+	return file;
+}
+
+static inline void memory_file_close(struct memory_file *file)
+{
+	close(file->fd);
+}
+
+/* A descriptor of /dev/null, which stays open. */
+static inline int nowhere(void)
+{
+	static int fd = -1;
+
+	if (fd < 0)
+		fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	return fd;
+}
