@@ -207,8 +207,9 @@ static struct error *map_rings(struct channels *channels, const struct plan *pla
 
 		/* Each wake-up costs as much as ten samples, and an ample ring has time to spare.
 		 */
-		if (channel->role == CHANNEL_SAMPLES && size > SMALL_RING &&
-		    size >= ring_size_wanted(plan, CHANNEL_SAMPLES, 2 * size))
+		channel->wakes_late = channel->role == CHANNEL_SAMPLES && size > SMALL_RING &&
+				      size >= ring_size_wanted(plan, CHANNEL_SAMPLES, 2 * size);
+		if (channel->wakes_late)
 			options.wake_bytes = size / 16 * 7;
 		/* Its maps wait for their round anyway. */
 		if (channel->role == CHANNEL_TRACKING && plan->options->always_on)

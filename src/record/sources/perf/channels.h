@@ -26,6 +26,7 @@ struct channel {
 	enum channel_role role;
 	i32 cpu;
 	bool tracks;	    /* task and map records come through it */
+	bool wakes_late;    /* only when its ring is nearly half full */
 	bool reachable;	    /* the target's cpuset has its CPU */
 	VEC(int) counters;  /* the events here that count their losses. The plan owns them */
 	u64 retired_losses; /* of those that were closed */

@@ -21,6 +21,9 @@
 
 #define CPUS_PER_READER 4
 #define DOZE_MS 3
+/* A reader that was woken very late may be so again, and then should have started out early. */
+#define WARY_FOR_NS (3 * NS_PER_SECOND)
+#define WARY_SLEEP_NS (12 * NS_PER_MS)
 #define WAKE_FOR_EXITS_EVERY_NS (10 * NS_PER_MS)
 #define LARGEST_MAP_RECORD (PATH_MAX + 256)
 #define ROOMY_QUEUE (16 * MIB) /* a larger one is freed once it is mostly empty */
@@ -43,6 +46,7 @@ struct reader {
 	bool running;
 	unsigned exits; /* in this round */
 	u64 woke_for_exits_at;
+	u64 wary_until;
 	struct ring_scratch scratch;
 	struct stack_watch watch;
 };
@@ -134,6 +138,8 @@ static size_t drain(struct reader *reader, struct queue *queue)
 	/* The kernel would tell of a loss only with its next record, which may never come. */
 	if (ring->least_room < MIN(LARGEST_MAP_RECORD, ring->size / 2))
 		note_gap(intake, queue);
+	if (queue->channel->wakes_late && ring->least_room < ring->size / 8 * 3)
+		reader->wary_until = monotonic_ns() + WARY_FOR_NS;
 	atomic_fetch_add(&intake->queued, records->size - before);
 	return records->size - before;
 }
@@ -204,6 +210,18 @@ static void drain_ready(struct reader *reader, bool all)
 		poll(&vec_last(&reader->polls), 1, DOZE_MS);
 }
 
+/* False if the reader may sleep until it is woken. */
+static bool choose_timeout(struct reader *reader, struct timespec *timeout)
+{
+	bool watching = stack_watch_timeout(&reader->watch, timeout);
+
+	if (monotonic_ns() >= reader->wary_until)
+		return watching;
+	if (!watching || (u64)timeout->tv_nsec > WARY_SLEEP_NS)
+		*timeout = timespec_of(WARY_SLEEP_NS);
+	return true;
+}
+
 static void *read_rings(void *argument)
 {
 	struct reader *reader = argument;
@@ -212,7 +230,7 @@ static void *read_rings(void *argument)
 	thread_ask_for_prompt_wakeups();
 	for (;;) {
 		struct timespec timeout;
-		bool watching = stack_watch_timeout(&reader->watch, &timeout);
+		bool watching = choose_timeout(reader, &timeout);
 		int ready = ppoll(reader->polls.items, reader->polls.count,
 				  watching ? &timeout : NULL, NULL);
 
