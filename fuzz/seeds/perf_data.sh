@@ -12,6 +12,7 @@ for order, name in (("<", "little"), (">", "big")):
 open("deferred", "wb").write(forge.deferring().file())'
 
 "$perch" record -q -F 99 -o recorded -- true
+"$perch" record -q -z -o long-frames -- sleep 0.4
 "$perch" inject -i little-file -z -o zstd
 "$perch" inject -i recorded -z --form pipe -o zstd-stream
 "$perch" inject -i little-file --form threads -o folder

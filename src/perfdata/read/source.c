@@ -196,21 +196,28 @@ static struct error *count_expansion(struct source *source, size_t compressed, s
 	return NULL;
 }
 
-/* The frame in a payload, if it is one of ours. */
-static struct bytes independent_frame(struct cursor payload)
+/* The tag of the mark that starts a payload, or 0, and what follows the mark. */
+static u32 read_mark(struct cursor payload, struct bytes *frame)
 {
 	payload.swap = false;
 	if (cursor_u32(&payload) != FRAME_MARK_SKIPPABLE)
-		return (struct bytes){0};
+		return 0;
 
 	struct cursor mark = cursor_split(&payload, cursor_u32(&payload));
-	struct bytes frame = {payload.at, cursor_left(&payload)};
-	bool ours = cursor_u32(&mark) == FRAME_MARK_TAG &&
-		    ZSTD_getFrameContentSize(frame.data, frame.size) <= FRAME_MAX_CONTENT;
-	return ours ? frame : (struct bytes){0};
+	*frame = (struct bytes){payload.at, cursor_left(&payload)};
+	return cursor_u32(&mark);
 }
 
-/* Expands up to a piece of the endless frame. `done` says that the payload is used up. */
+static void leave_long_frame(struct source *source, struct piece *piece, bool is_whole)
+{
+	piece->omissions.broken_frames += !is_whole;
+	source->stream_state = STREAM_BETWEEN;
+	source->partial.size = source->stream_used = 0;
+	if (source->stream)
+		ZSTD_DCtx_reset(source->stream, ZSTD_reset_session_only);
+}
+
+/* Expands up to a piece of a long or endless frame. `done` says that the payload is used up. */
 static struct error *expand_stream(struct source *source, struct cursor payload,
 				   struct piece *piece, bool *done)
 {
@@ -234,7 +241,14 @@ static struct error *expand_stream(struct source *source, struct cursor payload,
 
 	struct bytes rest = {all.data + piece->bytes.size, all.size - piece->bytes.size};
 	u64 wanted = stored_extent(rest.data, rest.size, source->swap);
-	if (ZSTD_isError(result) || wanted < RECORD_HEADER_SIZE || wanted > UINT16_MAX)
+	bool damaged = ZSTD_isError(result) || wanted < RECORD_HEADER_SIZE || wanted > UINT16_MAX;
+	if (source->stream_state == STREAM_INSIDE && (damaged || !result)) {
+		piece->bytes.size = damaged ? 0 : piece->bytes.size;
+		leave_long_frame(source, piece, !damaged && !rest.size);
+		*done = true;
+		return NULL;
+	}
+	if (damaged)
 		give_up(source,
 			error_new("its compressed data is damaged at offset %#" PRIx64 " (%s)",
 				  source->position,
@@ -261,12 +275,21 @@ static struct error *cut_compressed(struct source *source, struct bytes record, 
 	piece->omissions.broken_frames += payload.failed;
 	piece->expanded = true;
 
-	struct bytes frame = source->stream ? (struct bytes){0} : independent_frame(payload);
-	if (frame.size) {
+	struct bytes frame = {0};
+	bool is_perfs = source->stream && source->stream_state == STREAM_ENDLESS;
+	u32 tag = is_perfs || source->stream_used ? 0 : read_mark(payload, &frame);
+	if (tag && source->stream_state == STREAM_INSIDE)
+		leave_long_frame(source, piece, false);
+	if (tag == LONG_FRAME_MARK_TAG)
+		source->stream_state = STREAM_INSIDE;
+	if (tag == FRAME_MARK_TAG &&
+	    ZSTD_getFrameContentSize(frame.data, frame.size) <= FRAME_MAX_CONTENT) {
 		TRY(count_expansion(source, frame.size,
 				    ZSTD_getFrameContentSize(frame.data, frame.size)));
 		buffer_add(&piece->frame, frame.data, frame.size);
 		TRY(buffer_check(&piece->frame));
+	} else if (source->stream_state == STREAM_BETWEEN) {
+		piece->omissions.broken_frames++;
 	} else {
 		TRY(expand_stream(source, payload, piece, &done));
 	}

@@ -24,7 +24,12 @@ struct source {
 	struct buffer window;
 	size_t used;
 	bool shown;
-	ZSTD_DCtx *stream;     /* for perf's one endless frame, which rules out seeking */
+	ZSTD_DCtx *stream; /* for frames that span records, which rule out seeking */
+	enum stream_state {
+		STREAM_ENDLESS, /* perf's one frame, or none so far */
+		STREAM_INSIDE,	/* one of our long frames */
+		STREAM_BETWEEN, /* it has ended, or the rest of it is passed over */
+	} stream_state;
 	size_t stream_used;    /* of the current record's payload */
 	struct buffer partial; /* the start of a record that the next payload completes */
 	u64 compressed_bytes, expanded_bytes;

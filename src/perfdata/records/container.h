@@ -56,8 +56,10 @@ static inline bool part_number(enum form form, const char *name, u32 *number)
 }
 
 /*
- * perch starts each COMPRESSED record with a skippable zstd frame. It pads the record to whole
- * words, and promises that the one frame after it holds whole records, so it can be expanded alone.
+ * perch starts each frame of COMPRESSED records with a skippable zstd frame. It pads the record to
+ * whole words, and promises that the one frame after it holds whole records, so it can be expanded
+ * alone. With the tag of a long frame, that goes on in the next COMPRESSED records, which have no
+ * mark.
  */
 struct frame_mark {
 	u32 skippable; /* FRAME_MARK_SKIPPABLE */
@@ -66,7 +68,8 @@ struct frame_mark {
 };
 
 #define FRAME_MARK_SKIPPABLE 0x184d2a5c
-#define FRAME_MARK_TAG 0x31464350 /* "PCF1": the last byte is the version */
+#define FRAME_MARK_TAG 0x31464350      /* "PCF1": the last byte is the version */
+#define LONG_FRAME_MARK_TAG 0x314c4350 /* "PCL1" */
 #define FRAME_MAX_CONTENT (512 * KIB)
 
 /* docs/formats.md lists these. */

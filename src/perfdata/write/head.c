@@ -30,6 +30,12 @@ struct error *writer_put_scratch(struct writer *writer)
 	return writer_put(writer, writer->scratch.data, size);
 }
 
+struct error *writer_end_trickle(struct writer *writer)
+{
+	TRY(compressor_end(&writer->trickle, &writer->scratch));
+	return writer->scratch.size ? writer_put_scratch(writer) : NULL;
+}
+
 struct error *writer_put_parcel(struct writer *writer, const struct attachment *parcel)
 {
 	struct buffer *out = &writer->scratch;
@@ -221,6 +227,7 @@ static struct error *write_feature_section(struct writer *writer)
 
 struct error *writer_finish_head(struct writer *writer)
 {
+	TRY(writer_end_trickle(writer));
 	TRY(append_end(writer));
 	if (writer->head.stream)
 		return NULL;

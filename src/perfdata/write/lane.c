@@ -3,6 +3,7 @@
 #include "perfdata/write/parts.h"
 
 #define LANE_CAPACITY (256 * KIB)
+#define FLUSHES_AFTER_FLOOD 8
 
 static bool must_compress(struct writer *writer, const struct sink *sink)
 {
@@ -15,35 +16,47 @@ static bool must_compress(struct writer *writer, const struct sink *sink)
 	return true;
 }
 
-/* What is to be written for the gathered records, which count as gone from here on. */
-static struct error *take_out(struct lane *lane, struct buffer *gathered, bool compress,
-			      struct bytes *out)
+/* A flood keeps to frames that stand alone, which lanes and readers can work on side by side. */
+static bool is_trickle(struct writer *writer, size_t size)
 {
-	*out = (struct bytes){(const u8 *)gathered->data, gathered->size};
-	gathered->size = 0;
-	TRY(buffer_check(gathered));
-	lane->writer->record_bytes += out->size;
-	if (!compress)
-		return NULL;
-	lane->packed.size = 0;
-	TRY(compressor_pack(&lane->compressor, *out, &lane->packed));
-	*out = (struct bytes){(const u8 *)lane->packed.data, lane->packed.size};
-	return NULL;
+	unsigned busy = writer->busy_flushes;
+
+	if (!writer->options.live || !writer->options.compression)
+		return false;
+	writer->busy_flushes = size >= LANE_CAPACITY ? FLUSHES_AFTER_FLOOD : busy - (busy > 0);
+	return !writer->busy_flushes;
+}
+
+static struct error *put_trickle(struct writer *writer, struct bytes records)
+{
+	LOCK_SCOPE(&writer->lock);
+	writer->rounds_owed = 2;
+	TRY(compressor_continue(&writer->trickle, records, &writer->scratch));
+	return writer_put_scratch(writer);
 }
 
 static struct error *flush_buffer(struct lane *lane, struct buffer *gathered, bool to_part)
 {
 	struct writer *writer = lane->writer;
-	struct bytes out;
+	struct bytes out = {(const u8 *)gathered->data, gathered->size};
 
-	if (!gathered->size)
-		return buffer_check(gathered);
-	TRY(take_out(lane, gathered, must_compress(writer, to_part ? &lane->part : &writer->head),
-		     &out));
+	gathered->size = 0;
+	TRY(buffer_check(gathered));
+	if (!out.size)
+		return NULL;
+	writer->record_bytes += out.size;
+	if (!is_folder_form(writer->options.form) && is_trickle(writer, out.size))
+		return put_trickle(writer, out);
+	if (must_compress(writer, to_part ? &lane->part : &writer->head)) {
+		lane->packed.size = 0;
+		TRY(compressor_pack(&lane->compressor, out, &lane->packed));
+		out = buffer_bytes(&lane->packed);
+	}
 	if (to_part)
 		return sink_append(&lane->part, out.data, out.size);
 	LOCK_SCOPE(&writer->lock);
 	writer->rounds_owed = 2;
+	TRY(writer_end_trickle(writer));
 	return writer_put(writer, out.data, out.size);
 }
 

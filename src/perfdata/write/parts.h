@@ -34,6 +34,7 @@ struct writer {
 	atomic_int failure;
 	atomic_bool fell_behind; /* so some records are compressed, whatever the options say */
 	atomic_uint_least64_t record_bytes, samples;
+	atomic_uint busy_flushes; /* how many more are taken for part of a flood */
 
 	/* The lock guards the rest. */
 	pthread_mutex_t lock;
@@ -45,6 +46,7 @@ struct writer {
 	VEC(u64) carriers;    /* the offsets of those that hold attachments */
 	VEC(struct extent) aux_data; /* the AUXTRACE records, without their payloads */
 	struct buffer scratch;
+	struct compressor trickle; /* for a live writer's small flushes */
 };
 
 static inline bool is_folder_form(enum form form)
@@ -56,6 +58,7 @@ static inline bool is_folder_form(enum form form)
 MUST_USE struct error *writer_put(struct writer *writer, const void *records, size_t size);
 /* The same for the scratch buffer, which it empties. */
 MUST_USE struct error *writer_put_scratch(struct writer *writer);
+MUST_USE struct error *writer_end_trickle(struct writer *writer);
 MUST_USE struct error *writer_put_parcel(struct writer *writer, const struct attachment *parcel);
 /* Tells a stream of a feature, and gives a file a copy that outlives a kill. */
 MUST_USE struct error *writer_put_feature(struct writer *writer, enum feature feature);

@@ -6,6 +6,9 @@
 #include "perfdata/records/encode.h"
 #include "perfdata/write/parts.h"
 
+/* So few records leave time to compress them harder. */
+#define TRICKLE_EXTRA_LEVELS 3
+
 static struct error *create_member(struct writer *writer, struct sink *sink, const char *name)
 {
 	TRY_ALLOC(name && (sink->path = arena_printf(&writer->stated.arena, "%s/%s",
@@ -81,6 +84,7 @@ static struct error *take_options(struct writer *writer, const struct writer_opt
 	writer->options = *options;
 	writer->options.path = path;
 	writer->options.lanes = lanes;
+	writer->trickle.level = MIN(options->compression + TRICKLE_EXTRA_LEVELS, ZSTD_maxCLevel());
 	for (unsigned i = 0; i < lanes; i++)
 		writer->lanes[i] = (struct lane){
 			.writer = writer,
@@ -144,6 +148,7 @@ void writer_destroy(struct writer *writer)
 	vec_deinit(&writer->carriers);
 	vec_deinit(&writer->aux_data);
 	buffer_deinit(&writer->scratch);
+	compressor_deinit(&writer->trickle);
 	free(writer);
 }
 
