@@ -268,6 +268,8 @@ struct error *scan_profile(struct scan *scan, const struct profile_request *requ
 	for (size_t i = 0; i < jobs; i++)
 		aggregation.tallies[i] = tally_for(scan, request);
 	TRY(scan_run(scan, &visitor));
+	for (size_t i = 0; !aggregation.hardware && i < jobs; i++)
+		TRY(tally_close(&aggregation.tallies[i]));
 	TRY(aggregation.hardware
 		    ? hardware_assemble(aggregation.hardware, aggregation.tallies, profile)
 		    : profile_assemble(scan, aggregation.tallies, jobs, profile));

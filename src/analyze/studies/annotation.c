@@ -59,12 +59,16 @@ static struct error *find_holder(const struct profile *profile,
 				 const struct profile_function **wanted)
 {
 	AUTO(u64_map_deinit) struct u64_map holders = {0};
+	AUTO_VEC VEC(bool) is_wanted = {0};
 	u64 most = 0;
 
+	vec_for_each (frame, &profile->frames)
+		TRY_ALLOC(vec_push(&is_wanted, same_function(frame->function, *wanted)));
 	vec_for_each (entry, &profile->entries) {
 		u32 end = entry->depth;
 
-		while (end && !same_function(entry_function(profile, entry, end - 1), *wanted))
+		/* NOLINTNEXTLINE(*NullDereference): an entry has frames */
+		while (end && !is_wanted.items[entry->stack[end - 1]])
 			end--;
 		if (!end)
 			continue;

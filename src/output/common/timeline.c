@@ -74,7 +74,7 @@ struct error *timeline_init(struct timeline *timeline, const struct profile *pro
 		TRY_ALLOC(vec_push(&thread->marks, i));
 	}
 	for (u32 i = 0; i < profile->timed.count; i++) {
-		const struct timed_sample *timed = &profile->timed.items[i];
+		const struct timed_sample *timed = timed_at(profile, i);
 		const struct entry *entry = &profile->entries.items[timed->entry];
 		bool lasts = entry->activity != ACTIVITY_RUNNING;
 		struct history *thread = sight(timeline, profile, entry->thread, timed->time,

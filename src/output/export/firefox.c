@@ -72,13 +72,13 @@ struct firefox {
 	struct timeline timeline;
 	VEC(const struct profile_module *) libraries;
 	struct u64_map library_numbers;
+	VEC(u32) stack_of_entry; /* in its thread's table, plus one; 0 until it has one */
 	struct buffer out;
 	struct json json;
 
 	/* Of the thread being written. */
 	struct table_text tables[TABLES];
 	struct interner strings;
-	struct u64_map stacks_of_entries;
 	struct u64_map weighed; /* the entries that add_memory() has met */
 };
 
@@ -92,7 +92,6 @@ static void forget_thread(struct firefox *firefox)
 		*table = (struct table_text){0};
 	}
 	interner_deinit(&firefox->strings);
-	u64_map_deinit(&firefox->stacks_of_entries);
 }
 
 static void firefox_deinit(struct firefox *firefox)
@@ -101,6 +100,7 @@ static void firefox_deinit(struct firefox *firefox)
 	forget_thread(firefox);
 	timeline_deinit(&firefox->timeline);
 	vec_deinit(&firefox->libraries);
+	vec_deinit(&firefox->stack_of_entry);
 	u64_map_deinit(&firefox->library_numbers);
 	buffer_deinit(&firefox->out);
 }
@@ -229,18 +229,17 @@ static u32 stack_of(struct firefox *firefox, const struct entry *entry)
 	static const struct profile_function truncated_function = {.name = TRUNCATED_NAME,
 								   .original = &truncated_function};
 	static const struct profile_frame truncated = {&truncated_function};
-	struct map_entry *known = u64_map_put(&firefox->stacks_of_entries, (uintptr_t)entry);
+	u32 *known = &firefox->stack_of_entry.items[entry - firefox->profile->entries.items];
 
-	firefox->out.failed |= !known;
-	if (known && !known->value) {
+	if (!*known) {
 		u32 stack = entry->cut ? extend_stack(firefox, NONE, &truncated) : NONE;
 
 		for (u32 i = 0; i < entry->depth; i++)
 			stack = extend_stack(firefox, stack,
 					     &firefox->profile->frames.items[entry->stack[i]]);
-		known->value = stack + 1;
+		*known = stack + 1;
 	}
-	return known ? (u32)known->value - 1 : NONE;
+	return *known - 1;
 }
 
 static bool weighs_time(const struct firefox *firefox)
@@ -332,7 +331,7 @@ static void fill_tables(struct firefox *firefox, const struct history *thread)
 	const struct profile *profile = firefox->profile;
 
 	vec_for_each (position, &thread->samples) {
-		const struct timed_sample *timed = &profile->timed.items[*position];
+		const struct timed_sample *timed = history_sample(profile, thread, position);
 		const struct entry *entry = &profile->entries.items[timed->entry];
 
 		if (profile_weight(profile, entry) && view_weighs_memory(profile->view))
@@ -461,6 +460,7 @@ struct error *firefox_write(const struct profile *profile, int fd)
 
 	*json = (struct json){&firefox.out, .line_depth = 2};
 	TRY(timeline_init(&firefox.timeline, profile));
+	TRY_ALLOC(vec_resize(&firefox.stack_of_entry, profile->entries.count));
 	json_object(json, NULL);
 	firefox_write_meta(json, profile, (u64)mean_of(profile, VALUE_TIME));
 	json_texts(json, "pages", TEXTS(NULL));

@@ -253,7 +253,7 @@ static struct error *add_states(struct trace *trace, const struct history *threa
 	struct slice run = {track, .name = activity_name(ACTIVITY_RUNNING)};
 
 	vec_for_each (position, &thread->samples) {
-		const struct timed_sample *timed = &profile->timed.items[*position];
+		const struct timed_sample *timed = history_sample(profile, thread, position);
 		const struct entry *entry = &profile->entries.items[timed->entry];
 
 		if (entry->activity == ACTIVITY_CRITICAL)
@@ -292,7 +292,7 @@ static struct error *add_critical_path(struct trace *trace, const struct history
 	struct slice slice = {.key = LABEL_EVIDENCE};
 
 	vec_for_each (position, &thread->samples) {
-		const struct timed_sample *timed = &profile->timed.items[*position];
+		const struct timed_sample *timed = history_sample(profile, thread, position);
 		const struct entry *entry = &profile->entries.items[timed->entry];
 
 		if (entry->activity != ACTIVITY_CRITICAL)
@@ -489,8 +489,11 @@ struct error *perfetto_write(const struct profile *profile, int fd)
 	start_sequence(&trace);
 	TRY(add_threads(&trace));
 	TRY(intern_stacks(&trace));
-	vec_for_each (timed, &profile->timed)
+	for (size_t i = 0; i < profile->timed.count; i++) {
+		const struct timed_sample *timed = timed_at(profile, i);
+
 		if (is_sampled(profile, &profile->entries.items[timed->entry]))
 			TRY(add_sample(&trace, timed));
+	}
 	return buffer_flush(&trace.out, fd);
 }

@@ -137,7 +137,9 @@ static void add_thread(const struct page *page, const struct history *thread, co
 		   step_to(&tick, (samples[*i].time - start) / NS_PER_US));
 	ADD_COLUMN(out, i, &thread->samples, samples[*i].duration);
 	ADD_COLUMN(out, i, &thread->samples,
-		   weight_of(page, &page->profile->entries.items[samples[*i].entry],
+		   weight_of(page,
+			     &page->profile->entries
+				      .items[history_sample(page->profile, thread, i)->entry],
 			     samples[*i].period));
 	ADD_COLUMN(out, i, &thread->samples, rows[samples[*i].entry]);
 	ADD_COLUMN(out, i, &thread->marks, step_to(&time, marks[*i].time));

@@ -114,7 +114,9 @@ static void drop_undrawn_samples(const struct page *page, struct history *thread
 	size_t kept = 0;
 
 	vec_for_each (position, &thread->samples)
-		if (is_drawn(page, &profile->entries.items[profile->timed.items[*position].entry]))
+		if (is_drawn(page,
+			     &profile->entries
+				      .items[history_sample(profile, thread, position)->entry]))
 			thread->samples.items[kept++] = *position;
 	thread->samples.count = kept;
 }

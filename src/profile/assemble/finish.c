@@ -3,6 +3,8 @@
 #include "profile/assemble/builder.h"
 #include "profile/assemble/entries.h"
 
+#define LOOK_AHEAD 16
+
 /* Something in use, under the number that the tallies have for it. */
 struct numbered {
 	const void *thing;
@@ -366,16 +368,24 @@ static void order_moment(struct keyed *items, struct keyed *scratch, size_t coun
 static struct error *make_timeline(struct profile *profile, const struct tally_source *source)
 {
 	AUTO_VEC VEC(struct keyed) order = {0};
+	size_t count = 0;
 
 	for (size_t i = 0; i < source->count; i++)
+		count += source->tallies[i].times.count;
+	if (!count)
+		return NULL;
+	TRY_ALLOC(vec_reserve(&order, 2 * count) && vec_reserve(&profile->timed, count));
+	for (size_t i = 0; i < source->count; i++)
 		vec_for_each (time, &source->tallies[i].times)
-			TRY_ALLOC(vec_push(&order, (struct keyed){time->time, .pointer = time}));
-	size_t count = order.count;
-	TRY_ALLOC(vec_reserve(&order, count) && vec_reserve(&profile->timed, count));
-	if (count)
-		sort_keyed(order.items, order.items + count, count);
+			order.items[order.count++] = (struct keyed){time->time, .pointer = time};
+	sort_keyed(order.items, order.items + count, count);
 
 	for (size_t at = 0, length; at < count; at += length) {
+		if (count - at > 2 * LOOK_AHEAD) {
+			prefetch(order.items[at + 2 * LOOK_AHEAD].pointer);
+			prefetch(((const struct tallied_time *)order.items[at + LOOK_AHEAD].pointer)
+					 ->stack);
+		}
 		length = keyed_run(order.items + at, count - at);
 		order_moment(order.items + at, order.items + count, length,
 			     profile->timed.items + at);

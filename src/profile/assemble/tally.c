@@ -164,6 +164,13 @@ struct error *tally_settle(struct tally *tally)
 	return NULL;
 }
 
+struct error *tally_close(struct tally *tally)
+{
+	TRY(tally_settle(tally));
+	table_deinit(&tally->index);
+	return NULL;
+}
+
 struct error *tally_add(struct tally *tally, const struct profile_sample *sample)
 {
 	struct pending_sample *pending = &tally->pending[tally->pending_count];

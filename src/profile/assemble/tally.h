@@ -72,6 +72,8 @@ void tally_deinit(struct tally *tally);
 MUST_USE struct error *tally_add(struct tally *tally, const struct profile_sample *sample);
 /* Counts the samples that are pending. Call it before reading the tally. */
 MUST_USE struct error *tally_settle(struct tally *tally);
+/* The same for a tally that will get no more, which then needs less memory. */
+MUST_USE struct error *tally_close(struct tally *tally);
 
 /* Counts at once, and leaves the timeline to the caller. NULL without memory. */
 const struct tallied_stack *tally_add_sum(struct tally *tally, const struct profile_sample *sample);
