@@ -33,6 +33,8 @@ struct scan {
 	struct symbolizer *symbolizer;
 	u64 renamings; /* how often that has been replaced */
 	struct stepper *stepper;
+	struct clock_samples
+		workers_clock; /* how each starts. Without an event, the stamper counts */
 
 	pthread_mutex_t reading; /* for the serial pass and these fields */
 	struct stamper stamper;
@@ -40,7 +42,7 @@ struct scan {
 	u64 batches;
 	bool ended;
 
-	bool to_terminal;
+	bool bursts, to_terminal;
 	struct turns writing; /* one for each batch. Any failure abandons them */
 };
 
@@ -62,14 +64,12 @@ static void start_resolver(struct member *member, const struct scan *scan)
 
 static void member_init(struct member *member, const struct scan *scan, unsigned number)
 {
-	const struct clock_samples *clock = &scan->stamper.clock;
-
 	*member = (struct member){{
 		.visitor = &scan->visitor,
 		.batch.worker = number,
 		.visit = {scan->visitor.context, number, &member->worker.resolver},
-		.bursts = scan->stamper.bursts,
-		.clock = {clock->event, .period_offset = clock->period_offset},
+		.bursts = scan->bursts,
+		.clock = scan->workers_clock,
 	}};
 	start_resolver(member, scan);
 }
@@ -282,31 +282,43 @@ static struct error *finish(struct scan *scan, struct worker *worker)
 	return NULL;
 }
 
-static bool can_sum(const struct scan *scan)
+static bool wants_inlines(const struct scan *scan)
 {
-	bool some_stackless = scan->visitor.extent == LEAF_ONLY;
+	return scan->visitor.naming == NAME_INLINES && !scan->options.no_inline;
+}
+
+/* Leaves them NULL where nothing can be summed. */
+static struct error *start_sums(const struct scan *scan, struct sums **sums)
+{
+	const struct visitor *visitor = &scan->visitor;
+	struct sums_options summing = {
+		.playback = scan->playback,
+		.callers = visitor->extent == WHOLE_STACK,
+		.by_thread = visitor->threads == THREADS_APART || scan->filter.hides,
+		.by_symbol = visitor->naming != NAME_NOTHING && !wants_inlines(scan) &&
+			     visitor->detail == DETAIL_FUNCTION && !visitor->addresses,
+	};
+	bool some_stackless = !summing.callers;
 
 	vec_for_each (event, &scan->playback->recording->events)
 		some_stackless |= !event_has_stacks(*event);
-	return scan->visitor.order == VISIT_SUMS && some_stackless && scan->stamper.bursts &&
-	       !scan->filter.narrows;
+	if (visitor->order != VISIT_SUMS || !some_stackless || !scan->bursts ||
+	    scan->filter.narrows)
+		return NULL;
+	return sums_create(&summing, sums);
 }
 
 static struct error *go_round(struct scan *scan, struct member *member)
 {
-	const struct visitor *visitor = &scan->visitor;
 	struct worker *worker = &member->worker;
 
-	if (can_sum(scan))
-		TRY(sums_create(scan->playback, visitor->extent == WHOLE_STACK,
-				visitor->threads == THREADS_APART || scan->filter.hides,
-				&worker->sums));
+	TRY(start_sums(scan, &worker->sums));
 	for (bool taken;;) {
 		TRY(refill(scan, member, &taken));
 		if (!taken)
 			return finish(scan, worker);
 		TRY(worker_visit(worker));
-		if (visitor->fd)
+		if (scan->visitor.fd)
 			TRY(write_in_turn(scan, member));
 	}
 }
@@ -332,7 +344,7 @@ static struct error *start_symbolizer(struct scan *scan)
 	struct symbolizer_options naming = {
 		.detail = scan->visitor.detail,
 		.addresses = scan->visitor.addresses,
-		.inlines = scan->visitor.naming == NAME_INLINES && !scan->options.no_inline,
+		.inlines = wants_inlines(scan),
 		.mangled = scan->options.no_demangle,
 		.nameless = scan->visitor.naming == NAME_NOTHING,
 	};
@@ -369,13 +381,16 @@ struct error *scan_forget_the_past(struct scan *scan)
 static struct error *prepare(struct scan *scan, const struct visitor *visitor, bool stepping)
 {
 	bool wants_all = visitor->other || scan->stages.count;
-	bool bursts = !stepping && !wants_all && visitor->order >= VISIT_IN_ANY_ORDER;
 
+	scan->bursts = !stepping && !wants_all && visitor->order >= VISIT_IN_ANY_ORDER;
 	scan->visitor = *visitor;
 	scan->to_terminal = visitor->fd && isatty(visitor->fd);
 	turns_init(&scan->writing, visitor->fd);
-	stamper_init(&scan->stamper, scan->playback, wants_all, bursts);
-	if (bursts)
+	stamper_init(&scan->stamper, scan->playback, wants_all);
+	if (!stepping && !wants_all && visitor->order != VISIT_IN_TIME_ORDER)
+		scan->workers_clock = scan->stamper.clock;
+	scan->stamper.leaves_clock = scan->workers_clock.event;
+	if (scan->bursts)
 		TRY(reader_allow_bursts(scan->playback->reader));
 	return start_symbolizer(scan);
 }

@@ -7,12 +7,11 @@
 
 #define LOOK_AHEAD 8
 
-void stamper_init(struct stamper *stamper, const struct playback *playback, bool wants_all,
-		  bool bursts)
+void stamper_init(struct stamper *stamper, const struct playback *playback, bool wants_all)
 {
 	const struct event *clock = find_running_event(playback->recording);
 
-	*stamper = (struct stamper){playback, wants_all, bursts, .clock.event = clock};
+	*stamper = (struct stamper){playback, wants_all, .clock.event = clock};
 	if (clock)
 		stamper->clock.period_offset = sample_offset_of(clock, PERF_SAMPLE_PERIOD);
 }
@@ -193,7 +192,7 @@ struct error *stamper_stamp(struct stamper *stamper, const struct batch *batch, 
 			    ? take_sample(stamper, &records[at], feed)
 			    : take_other(stamper, &records[at], feed));
 	}
-	if (!stamper->bursts)
+	if (!stamper->leaves_clock)
 		count_clock_samples(stamper, feed, first);
 	return NULL;
 }

@@ -6,8 +6,8 @@
 /* One thread at a time. */
 struct stamper {
 	const struct playback *playback;
-	bool wants_all; /* someone looks at more than the samples, or at their CPUs */
-	bool bursts;	/* so the workers count the clock's samples */
+	bool wants_all;	   /* someone looks at more than the samples, or at their CPUs */
+	bool leaves_clock; /* to the workers, which then see every sample as it was recorded */
 
 	/* Of the records so far. */
 	u64 first_time, last_time;
@@ -18,8 +18,7 @@ struct stamper {
 	struct read_splitter splitter;
 };
 
-void stamper_init(struct stamper *stamper, const struct playback *playback, bool wants_all,
-		  bool bursts);
+void stamper_init(struct stamper *stamper, const struct playback *playback, bool wants_all);
 void stamper_deinit(struct stamper *stamper);
 
 /* Appends to the feed. */

@@ -31,8 +31,7 @@ struct sum {
 };
 
 struct sums {
-	const struct playback *playback;
-	bool by_thread;
+	struct sums_options options;
 	struct shape *shapes;
 	VEC(struct setting) settings;
 	struct table setting_index;
@@ -57,17 +56,15 @@ static struct shape shape_of(const struct event *event, bool callers)
 	return shape;
 }
 
-struct error *sums_create(const struct playback *playback, bool callers, bool by_thread,
-			  struct sums **result)
+struct error *sums_create(const struct sums_options *options, struct sums **result)
 {
 	AUTO_FREE struct sums *sums = calloc(1, sizeof *sums);
-	__auto_type events = &playback->recording->events;
+	__auto_type events = &options->playback->recording->events;
 
 	TRY_ALLOC(sums && (sums->shapes = calloc(events->count, sizeof *sums->shapes)));
-	sums->playback = playback;
-	sums->by_thread = by_thread;
+	sums->options = *options;
 	for (size_t i = 0; i < events->count; i++)
-		sums->shapes[i] = shape_of(events->items[i], callers);
+		sums->shapes[i] = shape_of(events->items[i], options->callers);
 	*result = TAKE(sums);
 	return NULL;
 }
@@ -87,7 +84,8 @@ static u32 thread_of(const struct sums *sums, const struct setting *setting)
 {
 	const struct task *task = setting->stamp.task;
 
-	return sums->by_thread || in_guest_mode((u16)setting->mode) ? task->number : task->namesake;
+	return sums->options.by_thread || in_guest_mode((u16)setting->mode) ? task->number
+									    : task->namesake;
 }
 
 /* NOT_INTERNED without memory. */
@@ -197,6 +195,44 @@ const u8 *sums_absorb(struct sums *sums, const struct item *burst, const u8 *at,
 	return at;
 }
 
+/* The symbol in a program's file that a sum lies in. Otherwise it has no name. */
+static struct symbol symbol_of(const struct sums *sums, const struct sum *sum)
+{
+	const struct setting *setting = &sums->settings.items[sum->setting];
+	const struct mapping *mapping = space_find(setting->stamp.user, sum->address);
+
+	if (setting->mode != PERF_RECORD_MISC_USER || !mapping || !mapping->module ||
+	    mapping->module->kind != MODULE_FILE)
+		return (struct symbol){0};
+	return module_locate(mapping->module, sum->address - mapping->start + mapping->offset, 0)
+		.symbol;
+}
+
+/* Finding its symbol is a small part of what it takes to name and count an address. */
+static void join_by_symbol(struct sums *sums)
+{
+	struct symbol before = {0};
+	struct sum *kept = NULL;
+	size_t count = 0;
+
+	vec_for_each (each, &sums->order) {
+		struct sum *sum = (struct sum *)each->pointer;
+		struct symbol symbol = symbol_of(sums, sum);
+
+		if (kept && symbol.name && symbol.name == before.name &&
+		    symbol.start == before.start && sum->setting == kept->setting &&
+		    sum->samples <= UINT32_MAX - kept->samples) {
+			kept->samples += sum->samples;
+			kept->period += sum->period;
+			continue;
+		}
+		before = symbol;
+		kept = sum;
+		sums->order.items[count++] = *each;
+	}
+	sums->order.count = count;
+}
+
 /*
  * Neighbouring addresses are quicker to name. Each worker starts at another place among them, and
  * so finds the rest named by the others.
@@ -211,7 +247,9 @@ struct error *sums_close(struct sums *sums, unsigned worker)
 		if (sum->samples)
 			order[sums->order.count++] = (struct keyed){sum->address, .pointer = sum};
 	sort_keyed(order, order + count, count);
-	sums->next = count * worker / sums->playback->jobs;
+	if (sums->options.by_symbol)
+		join_by_symbol(sums);
+	sums->next = sums->order.count * worker / sums->options.playback->jobs;
 	return NULL;
 }
 

@@ -11,9 +11,14 @@
 /* One worker's. */
 struct sums;
 
-/* `callers` leaves alone the samples that have a stack. Without `by_thread`, namesakes are one. */
-MUST_USE struct error *sums_create(const struct playback *playback, bool callers, bool by_thread,
-				   struct sums **sums);
+struct sums_options {
+	const struct playback *playback;
+	bool callers;	/* are wanted, so samples that have a stack are left alone */
+	bool by_thread; /* without it, namesakes are one */
+	bool by_symbol; /* nothing finer is wanted, so the addresses in one may come as one */
+};
+
+MUST_USE struct error *sums_create(const struct sums_options *options, struct sums **sums);
 void sums_destroy(struct sums *sums);
 DEFINE_DESTROY(sums)
 

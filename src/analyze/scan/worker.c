@@ -45,8 +45,7 @@ static bool postpones(const struct worker *worker)
 static inline struct error *take_sample(struct worker *worker, const struct item *item,
 					bool postponing)
 {
-	if (worker->bursts)
-		clock_samples_add(&worker->clock, item);
+	clock_samples_add(&worker->clock, item);
 	if (likely(!postponing) || !item_in_kernel(item))
 		return visit_sample(worker, item);
 	TRY_ALLOC(feed_add_copy(&worker->postponed, item));

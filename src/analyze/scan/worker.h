@@ -13,9 +13,8 @@ struct worker {
 	struct visit visit;
 	struct sums *sums; /* may be NULL */
 
-	/* The samples may be bursts, which the serial pass has not counted. */
-	bool bursts;
-	struct clock_samples clock;
+	bool bursts;		    /* the samples may be */
+	struct clock_samples clock; /* counted here if it has an event */
 
 	/* Private. */
 	struct feed postponed; /* samples that would have to wait for the kernel's names */
