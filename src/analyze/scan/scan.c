@@ -287,12 +287,13 @@ static bool wants_inlines(const struct scan *scan)
 	return scan->visitor.naming == NAME_INLINES && !scan->options.no_inline;
 }
 
-/* Leaves them NULL where nothing can be summed. */
-static struct error *start_sums(const struct scan *scan, struct sums **sums)
+/* Only where some samples can be summed. */
+static struct error *start_sums(const struct scan *scan, struct worker *worker)
 {
 	const struct visitor *visitor = &scan->visitor;
 	struct sums_options summing = {
 		.playback = scan->playback,
+		.worker = worker->visit.worker,
 		.callers = visitor->extent == WHOLE_STACK,
 		.by_thread = visitor->threads == THREADS_APART || scan->filter.hides,
 		.by_symbol = visitor->naming != NAME_NOTHING && !wants_inlines(scan) &&
@@ -305,14 +306,14 @@ static struct error *start_sums(const struct scan *scan, struct sums **sums)
 	if (visitor->order != VISIT_SUMS || !some_stackless || !scan->bursts ||
 	    scan->filter.narrows)
 		return NULL;
-	return sums_create(&summing, sums);
+	return sums_create(&summing, &worker->sums);
 }
 
 static struct error *go_round(struct scan *scan, struct member *member)
 {
 	struct worker *worker = &member->worker;
 
-	TRY(start_sums(scan, &worker->sums));
+	TRY(start_sums(scan, worker));
 	for (bool taken;;) {
 		TRY(refill(scan, member, &taken));
 		if (!taken)

@@ -35,6 +35,7 @@ struct sums {
 	struct shape *shapes;
 	VEC(struct setting) settings;
 	struct table setting_index;
+	const struct module *last_module;
 	struct sum *slots;
 	size_t mask, count;
 	unsigned shift; /* that leaves of a hash as many bits as the mask has */
@@ -146,6 +147,19 @@ static bool make_room(struct sums *sums)
 	return true;
 }
 
+/* The symbol in a program's file that a sum lies in. Otherwise it has no name. */
+static struct symbol symbol_of(const struct sums *sums, const struct sum *sum)
+{
+	const struct setting *setting = &sums->settings.items[sum->setting];
+	const struct mapping *mapping = space_find(setting->stamp.user, sum->address);
+
+	if (setting->mode != PERF_RECORD_MISC_USER || !mapping || !mapping->module ||
+	    mapping->module->kind != MODULE_FILE)
+		return (struct symbol){0};
+	return module_locate(mapping->module, sum->address - mapping->start + mapping->offset, 0)
+		.symbol;
+}
+
 /* Generated code is named by the time, and a sample without an address by its stack. */
 static NOINLINE struct sum *start_sum(struct sums *sums, u64 address, u32 setting)
 {
@@ -158,6 +172,12 @@ static NOINLINE struct sum *start_sum(struct sums *sums, u64 address, u32 settin
 	struct sum *sum = slot_of(sums, address, setting);
 	*sum = (struct sum){address, .setting = setting};
 	sums->count++;
+	/* One worker reads each binary's symbols now, while the others can go on. */
+	if (!sums->options.worker && sums->options.by_symbol && mapping &&
+	    mapping->module != sums->last_module) {
+		sums->last_module = mapping->module;
+		symbol_of(sums, sum);
+	}
 	return sum;
 }
 
@@ -195,19 +215,6 @@ const u8 *sums_absorb(struct sums *sums, const struct item *burst, const u8 *at,
 	return at;
 }
 
-/* The symbol in a program's file that a sum lies in. Otherwise it has no name. */
-static struct symbol symbol_of(const struct sums *sums, const struct sum *sum)
-{
-	const struct setting *setting = &sums->settings.items[sum->setting];
-	const struct mapping *mapping = space_find(setting->stamp.user, sum->address);
-
-	if (setting->mode != PERF_RECORD_MISC_USER || !mapping || !mapping->module ||
-	    mapping->module->kind != MODULE_FILE)
-		return (struct symbol){0};
-	return module_locate(mapping->module, sum->address - mapping->start + mapping->offset, 0)
-		.symbol;
-}
-
 /* Finding its symbol is a small part of what it takes to name and count an address. */
 static void join_by_symbol(struct sums *sums)
 {
@@ -237,7 +244,7 @@ static void join_by_symbol(struct sums *sums)
  * Neighbouring addresses are quicker to name. Each worker starts at another place among them, and
  * so finds the rest named by the others.
  */
-struct error *sums_close(struct sums *sums, unsigned worker)
+struct error *sums_close(struct sums *sums)
 {
 	size_t count = sums->count;
 
@@ -249,7 +256,7 @@ struct error *sums_close(struct sums *sums, unsigned worker)
 	sort_keyed(order, order + count, count);
 	if (sums->options.by_symbol)
 		join_by_symbol(sums);
-	sums->next = sums->order.count * worker / sums->options.playback->jobs;
+	sums->next = sums->order.count * sums->options.worker / sums->options.playback->jobs;
 	return NULL;
 }
 

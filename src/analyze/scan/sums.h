@@ -13,6 +13,7 @@ struct sums;
 
 struct sums_options {
 	const struct playback *playback;
+	unsigned worker;
 	bool callers;	/* are wanted, so samples that have a stack are left alone */
 	bool by_thread; /* without it, namesakes are one */
 	bool by_symbol; /* nothing finer is wanted, so the addresses in one may come as one */
@@ -26,6 +27,6 @@ DEFINE_DESTROY(sums)
 const u8 *sums_absorb(struct sums *sums, const struct item *burst, const u8 *at, const u8 *end);
 
 /* Once the input has ended. */
-MUST_USE struct error *sums_close(struct sums *sums, unsigned worker);
+MUST_USE struct error *sums_close(struct sums *sums);
 /* After that, turns some more sums into items, or none when all are done. */
 MUST_USE struct error *sums_release(struct sums *sums, struct feed *feed);

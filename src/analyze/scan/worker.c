@@ -113,7 +113,7 @@ struct error *worker_visit(struct worker *worker)
 
 static struct error *visit_sums(struct worker *worker)
 {
-	TRY(sums_close(worker->sums, worker->visit.worker));
+	TRY(sums_close(worker->sums));
 	do {
 		worker->feed.items.count = 0;
 		arena_deinit(&worker->feed.arena);
