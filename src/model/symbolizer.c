@@ -3,13 +3,14 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
+#include "base/pages.h"
 #include "base/pool.h"
 #include "base/table.h"
 #include "object/names/demangle.h"
 #include "perfdata/records/mixed_chain.h"
 
 #define MOST_INLINED 256
-#define FEWEST_SLOTS 256
+#define FEWEST_SLOTS 128
 #define MOST_SITE_SLOTS                                                            \
 	((size_t)1 << 19)  /* past this the cache starts over, to bound its memory \
 			    */
@@ -25,7 +26,7 @@ struct known_function {
 /* Read without the lock. One that has been outgrown stays, for whoever is still in it. */
 struct place_index {
 	size_t mask;
-	const struct place *_Atomic slots[];
+	_Atomic uintptr_t slots[]; /* a place's address, with some bits of its hash below that */
 };
 
 struct symbolizer {
@@ -231,29 +232,42 @@ static bool is_symbol(const struct function *function, const struct symbol *symb
 	return function->start == symbol->start && same_spelling(known->spelling, symbol->name);
 }
 
+#define HASH_BITS (_Alignof(struct place) - 1)
+
+static const struct place *place_in(uintptr_t slot)
+{
+	return (const struct place *)(slot & ~HASH_BITS); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static bool is_place_of(const struct place *place, const struct finding *finding)
+{
+	return place->offset == finding->offset && place->module == finding->module &&
+	       place_function(place)->kernel == finding->kernel &&
+	       (!place->varies ||
+		(finding->located && is_symbol(place_function(place), &finding->location.symbol)));
+}
+
 static const struct place *find_place(const struct symbolizer *symbolizer,
 				      const struct finding *finding)
 {
 	const struct place_index *index = symbolizer->place_index;
-	const struct place *place;
+	u64 hash = hash_pair((uintptr_t)finding->module, finding->offset);
+	uintptr_t slot;
 
-	for (u64 at = hash_pair((uintptr_t)finding->module, finding->offset);
-	     index && (place = index->slots[at & index->mask]); at++)
-		if (place->offset == finding->offset && place->module == finding->module &&
-		    place_function(place)->kernel == finding->kernel &&
-		    (!place->varies || (finding->located && is_symbol(place_function(place),
-								      &finding->location.symbol))))
-			return place;
+	for (u64 at = hash >> 8; index && (slot = index->slots[at & index->mask]); at++)
+		if (!((slot ^ hash) & HASH_BITS) && is_place_of(place_in(slot), finding))
+			return place_in(slot);
 	return NULL;
 }
 
 static void index_place(struct place_index *index, const struct place *place)
 {
-	u64 at = hash_pair((uintptr_t)place->module, place->offset);
+	u64 hash = hash_pair((uintptr_t)place->module, place->offset), at = hash >> 8;
 
 	while (index->slots[at & index->mask])
 		at++;
-	atomic_store_explicit(&index->slots[at & index->mask], place, memory_order_release);
+	atomic_store_explicit(&index->slots[at & index->mask],
+			      (uintptr_t)place | (hash & HASH_BITS), memory_order_release);
 }
 
 static bool list_place(struct symbolizer *symbolizer, const struct place *place)
@@ -271,7 +285,7 @@ static bool list_place(struct symbolizer *symbolizer, const struct place *place)
 		larger->mask = wanted - 1;
 		for (size_t i = 0; i < size; i++)
 			if (index->slots[i])
-				index_place(larger, index->slots[i]);
+				index_place(larger, place_in(index->slots[i]));
 		symbolizer->place_index = index = larger;
 	}
 	index_place(index, place);
@@ -401,7 +415,7 @@ static bool make_room(struct site_cache *cache)
 {
 	size_t size = cache->slots ? cache->mask + 1 : 0;
 
-	if (2 * cache->count < size)
+	if (8 * cache->count < 5 * size)
 		return true;
 	if (size == MOST_SITE_SLOTS) {
 		memset(cache->slots, 0, size * sizeof *cache->slots);
@@ -409,8 +423,8 @@ static bool make_room(struct site_cache *cache)
 		return true;
 	}
 
-	size_t wanted = MAX(2 * size, FEWEST_SLOTS);
-	AUTO_FREE struct site *old = calloc_aligned(wanted, sizeof *old, 2 * sizeof *old);
+	size_t wanted = MAX(4 * size, FEWEST_SLOTS);
+	AUTO_FREE struct site *old = calloc_resident(wanted * sizeof *old, 2 * sizeof *old);
 	if (!old)
 		return false;
 	SWAP(old, cache->slots);

@@ -14,8 +14,9 @@ struct context {
 
 void resolver_init(struct resolver *resolver, const struct resolver_options *options)
 {
-	*resolver = (struct resolver){*options, .sites.symbolizer = options->symbolizer,
-				      .callers.symbolizer = options->symbolizer,
+	struct site_cache empty = {options->symbolizer};
+
+	*resolver = (struct resolver){*options, .sites = empty, .callers = empty, .kernel = empty,
 				      .weaver = options->weaver};
 }
 
@@ -23,6 +24,7 @@ void resolver_deinit(struct resolver *resolver)
 {
 	site_cache_deinit(&resolver->sites);
 	site_cache_deinit(&resolver->callers);
+	site_cache_deinit(&resolver->kernel);
 	walker_destroy_pointee(&resolver->walker);
 	flaws_deinit(&resolver->flaws);
 	weaver_deinit(&resolver->weaver);
@@ -65,10 +67,17 @@ static struct context context_of_mark(const struct resolver *resolver, const str
 	return host_context(item, mark == (u64)PERF_CONTEXT_KERNEL);
 }
 
+static inline struct site_cache *cache_for(struct resolver *resolver, struct context context,
+					   bool caller)
+{
+	return context.kernel ? &resolver->kernel : caller ? &resolver->callers : &resolver->sites;
+}
+
 static inline const struct site *site_at(struct resolver *resolver, const struct item *item,
 					 struct context context, u64 address)
 {
-	return site_find(&resolver->sites, context.space, address, context.kernel, item->time);
+	return site_find(cache_for(resolver, context, false), context.space, address,
+			 context.kernel, item->time);
 }
 
 const struct place *resolver_place(struct resolver *resolver, const struct item *item, u64 address)
@@ -133,13 +142,14 @@ static inline bool is_address(u64 word)
 
 /*
  * The hottest loop. It takes the callers that the chain starts with, for as long as each is a
- * cached address of one named frame, and returns their number.
+ * cached address of one frame, and returns their number.
  */
 static size_t follow_plain_callers(struct resolver *resolver, struct context context,
 				   struct words chain, bool unwound,
 				   struct chain_address *restrict addresses)
 {
-	const struct site_cache sites = resolver->callers; /* which no store below can change */
+	const struct site_cache sites =
+		*cache_for(resolver, context, true); /* which no store below can change */
 	u32 *restrict frames = resolver->frames.items + resolver->frames.count;
 	uintptr_t realm = site_realm(context.space, context.kernel);
 	bool returned = !context.kernel && !unwound;
@@ -149,7 +159,8 @@ static size_t follow_plain_callers(struct resolver *resolver, struct context con
 		const struct site *site =
 			site_slot(&sites, realm, word_at(chain, count) - !context.kernel);
 
-		if (unlikely(site->realm != realm))
+		if (site->realm != realm &&
+		    (site->realm != (realm ^ SITE_NAMED) || !count_nameless(resolver, site)))
 			break;
 		frames[count] = site->frame;
 		addresses[count] =
@@ -190,7 +201,7 @@ static bool follow(struct resolver *resolver, struct resolved_sample *resolved, 
 		}
 		bool returned = !innermost && !context.kernel && word;
 		const struct site *site =
-			site_find(count ? &resolver->callers : &resolver->sites, context.space,
+			site_find(cache_for(resolver, context, count), context.space,
 				  word - returned, context.kernel, item->time);
 		if (unlikely(!site))
 			return false;

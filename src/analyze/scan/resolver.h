@@ -59,8 +59,8 @@ struct resolver {
 	struct flaws flaws;
 
 	/* Private. */
-	struct site_cache sites;
-	struct site_cache callers; /* apart, because they are few and most often asked for */
+	/* Apart, so that the few that are most often asked for lie close together. */
+	struct site_cache sites, callers, kernel;
 	struct walker *walker;
 	struct weaver weaver;
 	u64 weight;	 /* how many samples the current one stands for */

@@ -2,12 +2,12 @@
  * The one pass over a recording.
  *
  * Every worker goes round the same loop. It reads a piece of the file. Under a lock it takes the
- *next batch of records, applies their map changes, stamps their samples and runs the stages: that
- *much must happen in time order. Without the lock it then decodes, unwinds and names the samples
- *and hands them to the visitor.
+ * next batch of records, applies their map changes, stamps their samples and runs the stages: that
+ * much must happen in order. Without the lock it then decodes, unwinds and names the samples and
+ * hands them to the visitor.
  *
- *	worker 0:  [stamp 0][  visit 0  ][write 0][stamp 2][  visit 2  ]
- *	worker 1:           [stamp 1][  visit 1  ][write 1][stamp 3] ...
+ *	worker 0:  [read][stamp 0][  visit 0  ][write 0][read][stamp 2][  visit 2  ]
+ *	worker 1:    [read]       [stamp 1][  visit 1  ][write 1][read][stamp 3] ...
  *
  * Text is written in the order of the batches, so it is the same at any number of workers.
  */

@@ -34,7 +34,7 @@ static inline struct error *visit_sample(struct worker *worker, const struct ite
 	return resolved.item && visitor->hidden ? visitor->hidden(&worker->visit, &resolved) : NULL;
 }
 
-/* The running kernel takes some 50 ms to list its names, in which other samples can be done. */
+/* The running kernel is slow to list its names, and meanwhile other samples can be done. */
 static bool postpones(const struct worker *worker)
 {
 	return worker->visitor->order >= VISIT_IN_ANY_ORDER &&
