@@ -131,6 +131,13 @@ def test_stacks_that_share_a_long_chain(order):
         assert graph_of(text, chain[start]) == [*chain[start:150], "75.00%--f150", *chain[151:], "25.00%--astray"]
 
 
+def test_many_workers_fit_a_limit_on_memory():
+    """The stacks of 256 threads alone would take all of it."""
+    Path("forged.data").write_bytes(forge.plain(50000).file())
+    whole = perch("export", "-i", "forged.data")
+    assert run(*within(512), "export", "--jobs", 256, "-i", "forged.data").stdout == whole
+
+
 def test_a_report_is_not_held():
     """It has 300 rows, whose graphs take up to 1.2 MB each."""
     chain = ";".join(f"f{number:04000}" for number in range(300))

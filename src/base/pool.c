@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 #include "base/cpu_limits.h"
 
@@ -9,6 +10,8 @@
 
 /* Stacks count against RLIMIT_DATA, so the usual 8 MB would add up on a large machine. */
 #define STACK_SIZE (2 * MIB)
+
+#define MEMORY_FOR_A_JOB (8 * MIB) /* its stack, its pieces and its caches */
 
 struct work {
 	pool_task *task;
@@ -19,15 +22,28 @@ struct work {
 	struct error *_Atomic error;
 };
 
+static rlim_t limit_of(int resource)
+{
+	struct rlimit limit;
+
+	return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
 unsigned pool_jobs(unsigned wanted)
 {
-	static atomic_uint allowance; /* reading it takes a dozen system calls */
+	/* Reading them takes a dozen system calls. */
+	static atomic_uint allowance, most;
 
 	if (!wanted && !atomic_load(&allowance))
 		atomic_store(&allowance, cpu_allowance(0));
 	if (!wanted)
 		wanted = atomic_load(&allowance);
-	return MIN(MAX(wanted, 1), MOST_JOBS);
+	if (!most) {
+		rlim_t fit = MIN(limit_of(RLIMIT_DATA), limit_of(RLIMIT_AS)) / MEMORY_FOR_A_JOB;
+
+		most = (unsigned)MIN(MAX(fit, 1), MOST_JOBS);
+	}
+	return MIN(MAX(wanted, 1), atomic_load(&most));
 }
 
 /*

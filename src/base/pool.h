@@ -5,7 +5,10 @@
 
 #include "base/error.h"
 
-/* How many workers to use: `wanted`, or for 0 the CPUs that this process can keep busy. */
+/*
+ * How many workers to use: `wanted`, or for 0 the CPUs that this process can keep busy. Fewer under
+ * a limit on memory that they would fill.
+ */
 unsigned pool_jobs(unsigned wanted);
 
 /* `worker` is below the number of jobs, and picks the caller's private state. */

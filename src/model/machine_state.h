@@ -3,7 +3,7 @@
 
 #include "model/modules.h"
 
-#define RECENT_THREADS 256
+#define RECENT_THREADS 2048
 
 struct process {
 	struct space *space;

@@ -59,17 +59,22 @@ static inline void prefetch_sample(const struct worker *worker, const struct ite
 		resolver_prefetch(&worker->resolver, item, load_u64(sample + address_at));
 }
 
-static size_t offset_in(const struct worker *worker, const struct item *item,
-			enum perf_event_sample_format field)
+static inline struct sample_offsets offsets_in(struct worker *worker, const struct item *item)
 {
-	return sample_offset_of(playback_event(playback_of(worker), item->layout), field);
+	if (unlikely(worker->offsets.layout != item->layout + 1)) {
+		const struct event *event = playback_event(playback_of(worker), item->layout);
+
+		worker->offsets = (struct sample_offsets){
+			item->layout + 1, sample_offset_of(event, PERF_SAMPLE_IP),
+			sample_offset_of(event, PERF_SAMPLE_TIME)};
+	}
+	return worker->offsets;
 }
 
 static struct error *take_burst(struct worker *worker, struct item *item, bool postponing)
 {
 	const u8 *first = item->data, *end = first + item->size;
-	size_t address_at = offset_in(worker, item, PERF_SAMPLE_IP);
-	size_t time_at = offset_in(worker, item, PERF_SAMPLE_TIME);
+	struct sample_offsets offsets = offsets_in(worker, item);
 
 	for (const u8 *at = first; at < end;) {
 		if (worker->sums && (at = sums_absorb(worker->sums, item, at, end)) == end)
@@ -77,19 +82,19 @@ static struct error *take_burst(struct worker *worker, struct item *item, bool p
 		item->data = at;
 		item->size = (u32)stored_size(at, false);
 		if (at != first)
-			item->time = load_u64(at + time_at);
+			item->time = load_u64(at + offsets.time);
 		if ((at += item->size) < end)
-			prefetch_sample(worker, item, at, address_at);
+			prefetch_sample(worker, item, at, offsets.address);
 		TRY(take_sample(worker, item, postponing));
 	}
 	return NULL;
 }
 
-static void prefetch_after(const struct worker *worker, const struct item *item)
+static void prefetch_after(struct worker *worker, const struct item *item)
 {
 	if (++item < worker->feed.items.items + worker->feed.items.count &&
 	    item->kind == ITEM_SAMPLE && !item->made)
-		prefetch_sample(worker, item, item->data, offset_in(worker, item, PERF_SAMPLE_IP));
+		prefetch_sample(worker, item, item->data, offsets_in(worker, item).address);
 }
 
 struct error *worker_visit(struct worker *worker)

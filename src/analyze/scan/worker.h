@@ -17,6 +17,10 @@ struct worker {
 	struct clock_samples clock; /* counted here if it has an event */
 
 	/* Private. */
+	struct sample_offsets {
+		u32 layout; /* plus one */
+		u8 address, time;
+	} offsets;	       /* of the latest sample */
 	struct feed postponed; /* samples that would have to wait for the kernel's names */
 };
 

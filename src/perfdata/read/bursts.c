@@ -54,6 +54,12 @@ struct error *bursts_fall_due(struct bursts *bursts, u64 limit, u32 worker)
 
 	if (!runs_start_by(heap, limit))
 		return NULL;
+	sorter->released = MAX(sorter->released, MIN(limit, sorter->latest));
+	bursts->behind = true;
+	/* The same long runs are not gone through again until there are enough new ones. */
+	if (2 * heap->count < 3 * bursts->held && limit != UINT64_MAX)
+		return NULL;
+
 	/* Those that end too late gather in the room that the heap leaves, from its far end. */
 	while (runs_start_by(heap, limit)) {
 		struct run run = runs_pop(heap);
@@ -66,10 +72,8 @@ struct error *bursts_fall_due(struct bursts *bursts, u64 limit, u32 worker)
 		else
 			heap->items[room - ++held] = run;
 	}
-	for (; held; held--)
+	for (bursts->held = held; held; held--)
 		runs_push(heap, heap->items[room - held]);
-	sorter->released = MAX(sorter->released, MIN(limit, sorter->latest));
-	bursts->behind = true;
 	TRY_ALLOC(!failed);
 	return NULL;
 }

@@ -16,7 +16,9 @@ struct bursts {
 	const struct locator *locator;
 	run_list heap;
 	VEC(run_list) due; /* for each worker. They come before all the sorter's records */
-	bool behind;	   /* some samples that the sorter would have released may still be here */
+	size_t held; /* runs that began in time to fall due when that was last tried, but ended too
+			late */
+	bool behind; /* some samples that the sorter would have released may still be here */
 };
 
 void bursts_deinit(struct bursts *bursts);
