@@ -18,6 +18,7 @@
 #define THRIFTY_COUNT_EVERY_NS (50 * NS_PER_MS)
 #define COUNTS_PER_TURN 16
 #define TURNS_PER_SEARCH 16
+#define FEW_TRACEES 32
 #define POLL_NS (25 * NS_PER_US)
 /* How long stops that are on their way may hold up the end. */
 #define END_PATIENCE_NS (100 * NS_PER_MS)
@@ -210,6 +211,8 @@ static struct error *answer_next(struct tracer *tracer)
 	if (!news_find(P_ALL, 0, &event) && !atomic_exchange(&tracer->idle, true))
 		wake_owner(tracer);
 	tracer->has_news = event.si_pid;
+	if (event.si_pid)
+		tracer->poll_until = 0;
 	return event.si_pid ? tracer_answer(tracer, &event) : NULL;
 }
 
@@ -223,6 +226,8 @@ static void await_news(struct tracer *tracer, u64 until)
 	siginfo_t details;
 	sigset_t news;
 
+	/* The stop itself shows sooner than its signal, and takes one call less to learn of. */
+	tracer->has_news |= polls && tracer_count(tracer) <= FEW_TRACEES;
 	if (tracer->has_news)
 		return;
 	sigemptyset(&news);

@@ -109,11 +109,10 @@ struct error *emit_maps(struct emitter *emitter)
 	return proc_is_gone(error) || number == EACCES || number == EPERM ? NULL : TAKE(error);
 }
 
-struct error *emit_maps_if_stale(struct emitter *emitter, u64 instruction)
+struct error *emit_maps_if_stale(struct emitter *emitter)
 {
 	const struct traced_process *traced = emitter->tracee->process;
 	struct followed_process *process = traced->data;
 
-	return process_maps_are_stale(&process->maps, traced->pid, instruction) ? emit_maps(emitter)
-										: NULL;
+	return process_maps_are_stale(&process->maps, traced->pid, 0) ? emit_maps(emitter) : NULL;
 }

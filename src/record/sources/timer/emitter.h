@@ -22,4 +22,4 @@ MUST_USE struct error *emit_switch(const struct emitter *emitter, enum thread_st
 
 /* Both tell of the maps that are new. The second reads them only if they may have changed. */
 MUST_USE struct error *emit_maps(struct emitter *emitter);
-MUST_USE struct error *emit_maps_if_stale(struct emitter *emitter, u64 instruction);
+MUST_USE struct error *emit_maps_if_stale(struct emitter *emitter);

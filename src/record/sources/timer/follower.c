@@ -187,7 +187,8 @@ static struct error *stopped(struct tracer_client *client, struct tracee *tracee
 	if (between_programs) {
 		make_kernel_sample(&emitter);
 	} else {
-		TRY(emit_maps_if_stale(&emitter, registers->instruction));
+		if (process_maps_lack(&process->maps, registers->instruction))
+			TRY(emit_maps(&emitter));
 		TRY(stop_sample_read(&follower->taking, tracee, registers, &process->memory,
 				     &thread->stack));
 		if (process->swaps_libraries &&
@@ -203,9 +204,8 @@ static struct error *stopped(struct tracer_client *client, struct tracee *tracee
  * again. If one has, it may have been just now: the sample is given up, and the next makes up for
  * it.
  */
-static struct error *resumed(struct tracer_client *client, struct tracee *tracee)
+static struct error *finish_sample(struct follower *follower, struct tracee *tracee)
 {
-	struct follower *follower = follower_of(client);
 	AUTO(emitter_end) struct emitter emitter = {follower, tracee, follower->due.time};
 	struct followed_process *process = tracee->process->data;
 	struct followed_thread *thread = tracee->data;
@@ -221,6 +221,22 @@ static struct error *resumed(struct tracer_client *client, struct tracee *tracee
 	return NULL;
 }
 
+static struct error *refresh_maps(struct follower *follower, struct tracee *tracee)
+{
+	AUTO(emitter_end) struct emitter emitter = emitter_begin(follower, tracee);
+
+	return emit_maps(&emitter);
+}
+
+static struct error *resumed(struct tracer_client *client, struct tracee *tracee)
+{
+	const struct followed_process *process = tracee->process->data;
+
+	TRY(finish_sample(follower_of(client), tracee));
+	return process_maps_are_old(&process->maps) ? refresh_maps(follower_of(client), tracee)
+						    : NULL;
+}
+
 /* Ticks. */
 
 /* A run that fell between two ticks gets no time, as one that spans a tick gets all of it. */
@@ -234,7 +250,7 @@ static struct error *emit_switches(struct emitter *emitter, bool ran)
 	if (state == thread->state)
 		return NULL;
 	if (state == THREAD_ASLEEP)
-		TRY(emit_maps_if_stale(emitter, 0)); /* for the stack of its wait */
+		TRY(emit_maps_if_stale(emitter)); /* for the stack of its wait */
 	return emit_switch(emitter, state);
 }
 
@@ -310,6 +326,16 @@ static bool ask_for_stop(struct follower *follower, struct tracee *tracee)
 	return true;
 }
 
+/* The stop takes some microseconds to come, and what is done meanwhile costs the thread nothing. */
+static struct error *prepare_sample(struct follower *follower, struct tracee *tracee)
+{
+	struct followed_process *process = tracee->process->data;
+
+	return process_maps_have_changed(&process->maps, tracee->process->pid)
+		       ? refresh_maps(follower, tracee)
+		       : NULL;
+}
+
 /*
  * Ticks are a little uneven, so as not to keep step with the program's own. But on a busy CPU a
  * thread that has woken up often gets its turn right after one of ours. Only intervals without
@@ -363,6 +389,8 @@ static struct error *tick(struct tracer_client *client, u64 now, u64 *next)
 		bool sampled = claim(follower, tracee, ran, now) && ask_for_stop(follower, tracee);
 		bool pauses = sampled && count - follower->cursor > LOOKS_WORTH_WAITING_FOR;
 		TRY(emit_look(follower, tracee, ran));
+		if (sampled)
+			TRY(prepare_sample(follower, tracee));
 		if (pauses) {
 			onlooker_settle(&follower->onlooker);
 			return NULL;

@@ -67,17 +67,34 @@ static u64 count_read_only_pages(struct process_maps *maps, i32 pid)
 	return pages[ALL] - pages[DATA];
 }
 
-bool process_maps_are_stale(struct process_maps *maps, i32 pid, u64 instruction)
+bool process_maps_lack(const struct process_maps *maps, u64 instruction)
 {
 	const struct known_map *map = find(maps, instruction);
-	u64 now = monotonic_ns();
 
-	if (!maps->read_at || (instruction && !(map && map->executable)))
-		return true;
-	if (maps->paid_until > now + CREDIT_NS)
-		return false;
-	return count_read_only_pages(maps, pid) != maps->read_only_pages ||
-	       now - maps->read_at > MAX(maps->reading_ns * ROUTINE_COST, ROUTINE_NS);
+	return !maps->read_at || (instruction && !(map && map->executable));
+}
+
+static bool can_afford_reading(const struct process_maps *maps)
+{
+	return maps->paid_until <= monotonic_ns() + CREDIT_NS;
+}
+
+bool process_maps_have_changed(struct process_maps *maps, i32 pid)
+{
+	return !maps->read_at || (can_afford_reading(maps) &&
+				  count_read_only_pages(maps, pid) != maps->read_only_pages);
+}
+
+bool process_maps_are_old(const struct process_maps *maps)
+{
+	return monotonic_ns() - maps->read_at > MAX(maps->reading_ns * ROUTINE_COST, ROUTINE_NS) &&
+	       can_afford_reading(maps);
+}
+
+bool process_maps_are_stale(struct process_maps *maps, i32 pid, u64 instruction)
+{
+	return process_maps_lack(maps, instruction) || process_maps_have_changed(maps, pid) ||
+	       process_maps_are_old(maps);
 }
 
 /* A kernel without map_files, or a process that has ended, gives no reason for doubt. */

@@ -34,7 +34,11 @@ void process_maps_deinit(struct process_maps *maps);
 /* For a forked child. */
 MUST_USE struct error *process_maps_copy(struct process_maps *to, const struct process_maps *from);
 
-/* `instruction` is where a thread of the process is, or 0. */
+/* The reasons to read them again. `instruction` is where a thread of the process is, or 0. */
+bool process_maps_lack(const struct process_maps *maps, u64 instruction);
+bool process_maps_have_changed(struct process_maps *maps, i32 pid);
+bool process_maps_are_old(const struct process_maps *maps);
+/* Any of those. */
 bool process_maps_are_stale(struct process_maps *maps, i32 pid, u64 instruction);
 /* Whether every library that the sample may be in is still the one that is known. */
 bool process_maps_confirm(struct process_maps *maps, const struct sample *sample);
