@@ -282,6 +282,13 @@ static bool is_looked_at(const struct follower *follower, const struct tracee *t
 	       (follower->cursor + follower->ticks) % turns == 0;
 }
 
+/* When we stop a thread, the next on its CPU starts. At the tick itself it was not running. */
+static bool was_running(const struct follower *follower, const struct activity *activity)
+{
+	return activity->state == THREAD_RUNNING &&
+	       (activity->coarse || !CPU_ISSET(activity->cpu, &follower->cpus_stopped));
+}
+
 /* Returns whether the thread is to be sampled. */
 static bool claim(struct follower *follower, struct tracee *tracee, bool ran, u64 now)
 {
@@ -293,7 +300,7 @@ static bool claim(struct follower *follower, struct tracee *tracee, bool ran, u6
 		follower->extra_looks = MIN(follower->extra_looks + EXTRA_LOOKS, MOST_EXTRA_LOOKS);
 	if (ran)
 		thread->ran_at = now;
-	if (!follower->events.clock || tracee->activity.state != THREAD_RUNNING ||
+	if (!follower->events.clock || !was_running(follower, &tracee->activity) ||
 	    !share_is_fair(&follower->shares, &thread->share, &tracee->activity,
 			   follower->tick_began - follower->tick_due))
 		return false;
@@ -318,6 +325,7 @@ static bool ask_for_stop(struct follower *follower, struct tracee *tracee)
 		thread->due = 0;
 		return false;
 	}
+	CPU_SET(tracee->activity.cpu, &follower->cpus_stopped);
 	thread->preempted = preemption == PREEMPTED || tracee->activity.displaced;
 	if (preemption != PREEMPTED)
 		tracee_stop(tracee);
@@ -378,6 +386,7 @@ static struct error *tick(struct tracer_client *client, u64 now, u64 *next)
 		follower->tick_began = now;
 		follower->interval = draw_interval(follower, now);
 		follower->onlooker.known = false;
+		CPU_ZERO(&follower->cpus_stopped);
 	}
 	while (is_sampling(follower) && follower->cursor < count) {
 		struct tracee *tracee = tracer_at(follower->tracer, follower->cursor++);

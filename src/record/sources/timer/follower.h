@@ -1,6 +1,8 @@
 /* The timer's work on the tracer's thread: ticks, samples, and the records of tasks and maps. */
 #pragma once
 
+#include <sched.h>
+
 #include "record/sources/stops/stop_sample.h"
 #include "record/sources/timer/events.h"
 #include "record/sources/timer/maps.h"
@@ -40,7 +42,8 @@ struct follower {
 	bool taken;	   /* a sample waits for its thread to be resumed */
 
 	bool enabled;
-	bool awaits_exec; /* the command is still a copy of perch */
+	bool awaits_exec;	/* the command is still a copy of perch */
+	cpu_set_t cpus_stopped; /* on which this tick has stopped a thread */
 	struct onlooker onlooker;
 	struct preemptors preemptors;
 	u64 ticks;
