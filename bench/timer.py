@@ -28,7 +28,7 @@ def under_timer(rate: int, *command: object) -> tuple[object, ...]:
 
 
 def slowdown(bench: Bench) -> None:
-    spinner = (build(HERE / "lost_time.c"), 0.3)
+    spinner = (build(HERE / "lost_time.c"), 1)
     for rate, limit in ((999, 4), (199, 1)):
         lost = statistics.median(float(run(*under_timer(rate, *spinner)).stdout) - float(run(*spinner).stdout)
                                  for _ in range(RUNS))
@@ -112,7 +112,7 @@ def measure(bench: Bench) -> None:
         source = shutil.copy(PROGRAMS / "templates.cpp", ".")
         agreement(bench, "g++", tool("g++"), "-O1", "-std=c++17", "-DDEPTH=3", "-c", source, "-o", "/dev/null")
     with bench.part("a threaded server"):
-        agreement(bench, "a threaded server", build(HERE / "threaded_server.c"), 8_000)
+        agreement(bench, "a threaded server", build(HERE / "threaded_server.c"), 14_000)
         agreement(bench, "0.1 ms requests", build(HERE / "threaded_server.c", "-DNUMBERS=400"), 80_000, limit=None)
     with bench.part("everyday programs"):
         everyday_programs(bench)
