@@ -53,6 +53,14 @@ def test_scene(stops, scene):
     record(build("unaware.c", *flags), scene, options=options)
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="it is a program for x86")
+def test_a_32_bit_program():
+    program = build("unaware_32.c", "-m32", "-nostdlib", "-static", "-fno-stack-protector")
+    if run("sh", "-c", program, check=False).returncode:
+        pytest.skip("this kernel runs no 32-bit programs")
+    record(program, options=("--sampler", "timer", "-F", 3000))
+
+
 @pytest.mark.parametrize("line, status", [("exit 7", 7), ("kill -SEGV $$", 139), ("kill -KILL $$", 137)])
 def test_exit_status(line, status):
     assert run(PERCH, "record", "--sampler", "timer", "sh", "-c", line, check=False).returncode == status

@@ -14,6 +14,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -229,6 +230,37 @@ static void large_transfers(void)
 	EXPECT(status_of(child, 0) == 0);
 }
 
+/* To a socket from an offset, and to a file from the position, up to the end. */
+static void sent_files(void)
+{
+	enum {
+		SIZE = 4 * MIB,
+		ROUNDS = 24
+	};
+	static unsigned char sent[SIZE], got[SIZE];
+	int from = memfd_create("from", 0), to = memfd_create("to", 0), ends[2];
+
+	fill(sent, SIZE);
+	EXPECT(write(from, sent, SIZE) == SIZE);
+	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+
+	pid_t child = fork();
+	for (int i = 0; i < ROUNDS && !child; i++)
+		EXPECT(recv(ends[1], got, SIZE, MSG_WAITALL) == SIZE && !memcmp(got, sent, SIZE));
+	if (!child)
+		_exit(0);
+	close(ends[1]);
+	for (int i = 0; i < ROUNDS; i++) {
+		off_t offset = 0;
+
+		EXPECT(sendfile(ends[0], from, &offset, SIZE) == SIZE && offset == SIZE);
+		EXPECT(lseek(from, 0, SEEK_SET) == 0 && lseek(to, 0, SEEK_SET) == 0);
+		EXPECT(sendfile(to, from, NULL, 2 * SIZE) == SIZE);
+	}
+	EXPECT(pread(to, got, SIZE, 0) == SIZE && !memcmp(got, sent, SIZE));
+	EXPECT(status_of(child, 0) == 0);
+}
+
 /* The reader goes away in the middle of a write, which raises a signal that is ignored. */
 static void broken_pipe(void)
 {
@@ -380,7 +412,7 @@ int main(int argc, char **argv)
 		SCENE(large_fork),	  SCENE(queued_signals),
 		SCENE(own_profiler),	  SCENE(own_trap_and_urgent_signal),
 		SCENE(job_control),	  SCENE(exec_from_a_thread),
-		SCENE(first_thread_ends),
+		SCENE(first_thread_ends), SCENE(sent_files),
 	};
 
 	for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {

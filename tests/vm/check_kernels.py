@@ -155,7 +155,7 @@ def test_the_timer_under_yama(guest):
 
 @pytest.mark.parametrize("scene", [
     "busy_waits", "short_waits", "ignored_signals", "ending_children", "real_interruption", "handled_child_signal",
-    "large_transfers", "broken_pipe", "large_fork", "queued_signals", "own_profiler", "job_control"])
+    "large_transfers", "sent_files", "broken_pipe", "large_fork", "queued_signals", "own_profiler", "job_control"])
 def test_a_program_does_not_notice_the_timer(guest, scene):
     guest.run(f"perch record -q --sampler timer -F 300 unaware {scene}")
 

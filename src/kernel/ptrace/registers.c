@@ -12,6 +12,7 @@
 #if defined(__x86_64__)
 
 #include <sys/reg.h>
+#include <sys/syscall.h>
 
 #define KNOWN true
 #define USER32_CS 0x23
@@ -25,8 +26,48 @@ enum {
 };
 
 static const u8 argument_words[] = {RDI, RSI, RDX, R10, R8, R9};
+static const u8 argument_words_32[] = {RBX, RCX, RDX, RSI, RDI, RBP};
 static const u8 sample_words[] = {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP, EFLAGS, CS,  SS,
 				  DS,  ES,  FS,	 GS,  R8,  R9,	R10, R11, R12, R13,    R14, R15};
+
+/* The calls of 32-bit programs that may have to be repeated, and have our arguments. */
+static void translate_call(struct thread_registers *registers)
+{
+	static const struct {
+		u16 theirs, ours;
+		bool has_32_bit_times;
+	} calls[] = {
+		{3, SYS_read},
+		{4, SYS_write},
+		{177, SYS_rt_sigtimedwait, true},
+		{187, SYS_sendfile},
+		{239, SYS_sendfile},
+		{256, SYS_epoll_wait},
+		{319, SYS_epoll_pwait},
+		{355, SYS_getrandom},
+		{362, SYS_connect},
+		{364, SYS_accept4},
+		{369, SYS_sendto},
+		{371, SYS_recvfrom},
+		{420, SYS_semtimedop},
+		{421, SYS_rt_sigtimedwait},
+		{426, SYS_io_uring_enter},
+		{441, SYS_epoll_pwait2},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		if (calls[i].theirs == registers->words[ORIG_RAX]) {
+			registers->call_number = calls[i].ours;
+			registers->has_32_bit_times = calls[i].has_32_bit_times;
+		}
+	}
+}
+
+static size_t argument_word(const struct thread_registers *registers, size_t index)
+{
+	return (registers->abi == PERF_SAMPLE_REGS_ABI_64 ? argument_words
+							  : argument_words_32)[index];
+}
 
 /* Unlike the register set, this has one layout for 32-bit and 64-bit threads. */
 static bool read_words(i32 tid, struct thread_registers *registers)
@@ -38,6 +79,8 @@ static bool read_words(i32 tid, struct thread_registers *registers)
 							   : PERF_SAMPLE_REGS_ABI_64;
 	if (registers->abi == PERF_SAMPLE_REGS_ABI_64)
 		registers->call_number = (long)registers->words[ORIG_RAX];
+	else
+		translate_call(registers);
 	return true;
 }
 
@@ -57,15 +100,18 @@ bool registers_enter_call(const struct thread_registers *registers)
 	return (i64)registers->words[RAX] == -ENOSYS;
 }
 
+/* A 32-bit program only ever repeats the call that it made. */
 static void load_call_number(struct thread_registers *registers, long number)
 {
-	registers->words[RAX] = (u64)number;
+	registers->words[RAX] = registers->abi == PERF_SAMPLE_REGS_ABI_64
+					? (u64)number
+					: registers->words[ORIG_RAX];
 }
 
 static bool change_call_number(i32 tid, struct thread_registers *registers, long number)
 {
 	registers->words[ORIG_RAX] = (u64)number;
-	return true;
+	return registers->abi == PERF_SAMPLE_REGS_ABI_64;
 }
 
 #elif defined(__aarch64__)
@@ -83,10 +129,14 @@ enum {
 	INSTRUCTION = 32,
 };
 
-static const u8 argument_words[] = {0, 1, 2, 3, 4, 5};
 static const u8 sample_words[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
 				  11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
 				  22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32};
+
+static size_t argument_word(const struct thread_registers *registers, size_t index)
+{
+	return index;
+}
 
 static bool transfer(enum __ptrace_request request, i32 tid, long set, const void *data,
 		     size_t size)
@@ -219,7 +269,12 @@ enum {
 	RESULT,
 };
 
-static const u8 argument_words[1], sample_words[1];
+static const u8 sample_words[1];
+
+static size_t argument_word(const struct thread_registers *registers, size_t index)
+{
+	return 0;
+}
 
 static bool read_words(i32 tid, struct thread_registers *registers)
 {
@@ -261,7 +316,7 @@ bool registers_are_known(void)
 bool registers_read(i32 tid, struct thread_registers *registers)
 {
 	registers->call_number = -1;
-	registers->call_is_guessed = false;
+	registers->call_is_guessed = registers->has_32_bit_times = false;
 	if (!read_words(tid, registers))
 		return false;
 	registers->instruction = registers->words[INSTRUCTION];
@@ -296,8 +351,9 @@ bool registers_get_call(const struct thread_registers *registers, struct system_
 {
 	call->number = registers->call_number;
 	call->result = registers_result(registers);
-	for (size_t i = 0; i < ARRAY_SIZE(argument_words); i++)
-		call->arguments[i] = registers->words[argument_words[i]];
+	call->has_32_bit_times = registers->has_32_bit_times;
+	for (size_t i = 0; i < ARRAY_SIZE(call->arguments); i++)
+		call->arguments[i] = registers->words[argument_word(registers, i)];
 	return call->number >= 0;
 }
 
@@ -313,8 +369,8 @@ void registers_set_result(struct thread_registers *registers, i64 result)
 
 static void load_arguments(struct thread_registers *registers, const struct system_call *call)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(argument_words); i++)
-		registers->words[argument_words[i]] = call->arguments[i];
+	for (size_t i = 0; i < ARRAY_SIZE(call->arguments); i++)
+		registers->words[argument_word(registers, i)] = call->arguments[i];
 }
 
 void registers_rewind(struct thread_registers *registers, const struct system_call *call)

@@ -11,10 +11,11 @@
 struct thread_registers {
 	elf_gregset_t words;
 	u64 instruction, stack_pointer, frame_pointer;
-	u64 thread_pointer;   /* fs_base or tpidr_el0 */
-	long call_number;     /* of the system call that it enters or leaves; else -1 */
-	bool call_is_guessed; /* from its code, so the call may have ended a while ago */
-	u64 abi;	      /* PERF_SAMPLE_REGS_ABI_* */
+	u64 thread_pointer;    /* fs_base or tpidr_el0 */
+	long call_number;      /* ours for the system call that it enters or leaves; else -1 */
+	bool call_is_guessed;  /* from its code, so the call may have ended a while ago */
+	bool has_32_bit_times; /* as in the call below */
+	u64 abi;	       /* PERF_SAMPLE_REGS_ABI_* */
 };
 
 /* Whether perch knows this architecture's registers. If not, all of the below fail. */
@@ -34,6 +35,7 @@ struct system_call {
 	long number;
 	u64 arguments[6];
 	i64 result;
+	bool has_32_bit_times; /* its struct timespec is that of a 32-bit program */
 };
 
 /* At a system call's stop: whether the thread is on its way in. */

@@ -91,6 +91,14 @@ static u64 timespec_at(i32 tid, u64 address)
 	return (u64)time.tv_sec * NS_PER_SECOND + (u64)time.tv_nsec;
 }
 
+static u64 timespec_32_at(i32 tid, u64 address)
+{
+	u32 time[2];
+
+	return fetch(tid, address, time, sizeof time) ? time[0] * NS_PER_SECOND + time[1]
+						      : NO_TIMEOUT;
+}
+
 static u64 timeout_of(i32 tid, const struct system_call *call, const struct wait_call *wait)
 {
 	u64 value = call->arguments[wait->argument], flags = call->arguments[3];
@@ -99,7 +107,8 @@ static u64 timeout_of(i32 tid, const struct system_call *call, const struct wait
 	case TIMEOUT_MILLISECONDS:
 		return (i32)value < 0 ? NO_TIMEOUT : (u32)value * NS_PER_MS;
 	case TIMEOUT_TIMESPEC:
-		return timespec_at(tid, value);
+		return call->has_32_bit_times ? timespec_32_at(tid, value)
+					      : timespec_at(tid, value);
 	case TIMEOUT_URING:
 		if (!(flags & URING_EXTENDED_ARGUMENT) || (flags & URING_ABSOLUTE_OR_REGISTERED) ||
 		    !fetch(tid, value + URING_TIMEOUT_OFFSET, &value, sizeof value))
@@ -120,6 +129,7 @@ static bool is_transfer(const struct system_call *call)
 	case SYS_write:
 	case SYS_writev:
 	case SYS_getrandom:
+	case SYS_sendfile:
 		return true;
 	case SYS_sendto:
 		return !(call->arguments[3] & MSG_DONTWAIT);
@@ -184,6 +194,9 @@ static bool moves_all(i32 tid, const struct system_call *call)
 		return false;
 	if (call->number == SYS_read)
 		return is_endless(&file);
+	/* Into a pipe, it moves only what fits. */
+	if (call->number == SYS_sendfile && !S_ISSOCK(file.st_mode))
+		return S_ISREG(file.st_mode);
 	/* MSG_WAITALL means nothing to datagrams. */
 	if (call->number == SYS_recvfrom && !is_stream_socket(path))
 		return false;
@@ -222,6 +235,10 @@ static bool rest_of_transfer(i32 tid, const struct system_call *call, struct sys
 		piece = rest_of_vector(tid, (uintptr_t)message.msg_iov, message.msg_iovlen, done);
 		number = SYS_sendto;
 		flags = arguments[2];
+	} else if (call->number == SYS_sendfile) { /* the kernel has moved its offset */
+		*rest = *call;
+		rest->arguments[3] -= done;
+		return done < arguments[3];
 	} else {
 		size_t buffer = call->number == SYS_getrandom ? 0 : 1;
 
