@@ -10,7 +10,7 @@
 /* Above this rate, the samples that are dropped would crowd the rings. */
 #define HIGHEST_FREQUENCY 5000
 #define SAMPLES_AT_FIRST_PERIOD 16
-#define SAMPLES_AT_A_PERIOD 64
+#define SAMPLES_AT_A_PERIOD 32
 
 struct dithered_clock {
 	u64 period;
@@ -152,12 +152,14 @@ static void vary_clock(struct dither *dither, size_t position)
 {
 	const u16 golden_step = 40503; /* of 65536, which spreads any run of phases evenly */
 	struct dithered_clock *clock = &dither->clocks.items[position];
-	u64 range = dither->period - shortest_dithered(dither->period);
+	/* The rate asked for is near a round number, as the rhythms of many programs are. */
+	u64 longest = dither->period - dither->period / 32;
+	u64 range = longest - shortest_dithered(dither->period);
 
 	clock->phase += golden_step;
 	clock->samples = 0;
 
-	u64 period = dither->period - range * clock->phase / UINT16_MAX;
+	u64 period = longest - range * clock->phase / UINT16_MAX;
 	if (ioctl(dither->planned->fds.items[position], PERF_EVENT_IOC_PERIOD, &period))
 		return;
 	/* The kernel starts afresh, and forgets how much of the last period had run. */

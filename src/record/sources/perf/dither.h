@@ -2,8 +2,8 @@
  * Keeps the kernel's clock from falling in step with a loop.
  *
  * The clock ticks evenly, so a loop whose rounds take a whole number of periods would be sampled at
- * the same few places for as long as it runs. So each busy event gets another period in every
- * round, between 80% and 100% of the one that was asked for, and its samples are thinned back to
+ * the same few places for as long as it runs. So each busy event gets another period every so many
+ * samples, between 80% and 97% of the one that was asked for, and its samples are thinned back to
  * that rate. They all have the same period in the recording.
  *
  * Only an event with a descriptor can be changed. A copy that a task has inherited keeps the period

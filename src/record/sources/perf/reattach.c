@@ -261,17 +261,16 @@ struct error *reattach_review(struct reattach *reattach, bool *replaced)
 	*replaced = false;
 	if (!reattach->plan)
 		return NULL;
-	if (clock_of(reattach)->paused) {
-		give_up_try(reattach);
-	} else if (!reattach_is_trying(reattach)) {
+	if (!reattach_is_trying(reattach)) {
 		if (busy && events_needed(reattach) <= MOST_EVENTS &&
 		    !switches_often(reattach, busy))
 			begin_try(reattach);
+	} else if (clock_of(reattach)->paused ||
+		   time_now(reattach) > reattach->opened_at + LONGEST_TRY_NS) {
+		give_up_try(reattach);
 	} else if (!look_for_forks(reattach) && reattach->latest_record > reattach->looked_at) {
 		*replaced = true;
 		return replace_clocks(reattach);
-	} else if (time_now(reattach) > reattach->opened_at + LONGEST_TRY_NS) {
-		give_up_try(reattach);
 	}
 	return NULL;
 }

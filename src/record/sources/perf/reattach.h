@@ -38,6 +38,7 @@ MUST_USE struct error *reattach_note(struct reattach *reattach, const struct rec
 /* Once a round, after its records. `*replaced` says that the event has new descriptors. */
 MUST_USE struct error *reattach_review(struct reattach *reattach, bool *replaced);
 
+/* Whether a try is under way. */
 static inline bool reattach_is_trying(const struct reattach *reattach)
 {
 	return reattach->clocks.count;

@@ -11,6 +11,9 @@
 
 #define ENABLE_AGAIN_NS (20 * NS_PER_MS)
 #define REATTACHING_ROUND_NS (5 * NS_PER_MS)
+/* New clocks tick evenly until a round has found them busy, so the first few come sooner. */
+#define EARLY_ROUND_NS (36 * NS_PER_MS)
+#define EARLY_ROUNDS 3
 
 struct perf_sampler {
 	struct sample_source source;
@@ -24,6 +27,7 @@ struct perf_sampler {
 	struct oversampler *oversampler; /* may be NULL */
 	struct dither dither;
 	struct reattach reattach;
+	u64 rounds;	   /* with the present clocks */
 	u64 reattached_at; /* from then on no thread has the first event twice; 0 for never */
 
 	bool was_disabled;
@@ -269,12 +273,15 @@ static struct error *review_clocks(struct perf_sampler *sampler)
 
 	dither_vary(&sampler->dither);
 	TRY(reattach_review(&sampler->reattach, &replaced));
-	sampler->source.round_ns =
-		reattach_is_trying(&sampler->reattach) ? REATTACHING_ROUND_NS : 0;
 	if (replaced) {
 		dither_forget_clocks(&sampler->dither);
 		sampler->reattached_at = sampler->reattached_at ?: now;
+		sampler->rounds = 0;
 	}
+	if (reattach_is_trying(&sampler->reattach))
+		sampler->source.round_ns = REATTACHING_ROUND_NS;
+	else if (sampler->dither.planned)
+		sampler->source.round_ns = sampler->rounds++ < EARLY_ROUNDS ? EARLY_ROUND_NS : 0;
 	return NULL;
 }
 
