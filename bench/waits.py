@@ -28,7 +28,8 @@ def off_cpu(bench: Bench) -> None:
     ours = storm_seconds(PERCH, "record", "--off-cpu", "-o", "ours.data", "--", program)
     bench.figure("switches a second under record --off-cpu", 2 * TRIPS / ours, "", at_least=100_000)
     bench.figure("time that record --off-cpu adds to a switch", (ours - alone) / (2 * TRIPS) * 1e6, "us",
-                 f"{ours / alone:.2f} times as slow; {os.path.getsize('ours.data') / 1e6:.0f} MB")
+                 f"{os.path.getsize('ours.data') / 1e6:.0f} MB")
+    bench.figure("the program's slowdown under record --off-cpu", ours / alone, "times", at_most=1.3)
     theirs = storm_seconds(tool("perf"), "record", "-q", "--no-bpf-event", "-e", "context-switches", "-c", 1,
                            "--call-graph", "dwarf", "-o", "theirs.data", "--", program)
     bench.figure("time that perf adds to a switch", (theirs - alone) / (2 * TRIPS) * 1e6, "us",

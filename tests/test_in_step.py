@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from recording import target, wait_for
-from support import PERCH, build, folded, perch, perf, record, run, running, unprivileged
+from support import PERCH, build, folded, perch, perf, record, run, running, share, unprivileged
 
 PERIOD = 10**9 // 999
 SECONDS = 2.5
@@ -48,29 +48,19 @@ def test_a_thread_born_after_attaching(program):
     assert heavy_share() == pytest.approx(75, abs=9)
 
 
-def test_every_task_keeps_the_rate():
-    """One is born of a clock that has been varied, and one sleeps while the clocks are replaced."""
-    script = """if True:
-        import os, time
-        def spin(name):
-            open("/proc/self/comm", "w").write(name)
-            end = time.thread_time() + 0.5
-            while time.thread_time() < end:
-                sum(range(3000))
-        gate, opener = os.pipe()
-        if not os.fork():
-            os.read(gate, 1)
-            spin("sleeper")
-            os._exit(0)
-        spin("first")
-        if not os.fork():
-            spin("heir")
-            os._exit(0)
-        os.wait()
-        os.write(opener, b"x")
-        os.wait()
+def test_an_interpreter():
+    """Its samples come from events of its own, which stop it."""
+    script = f"""if True:
+        import time
+        def until(end):
+            while time.thread_time_ns() < end:
+                pass
+        def light(start): until(start + {PERIOD // 4})
+        def heavy(start): until(start + {PERIOD})
+        for start in range(0, {int(SECONDS * 1e9)}, {PERIOD}):
+            light(start)
+            heavy(start)
     """
-    record("/usr/bin/python3", "-c", script, options=("-e", "cpu-clock", "--no-stop-threads"))
-    stacks = folded("perf.data")
-    for name in ("first", "heir", "sleeper"):
-        assert sum(weight for frames, weight in stacks if frames[0] == name) == pytest.approx(500, rel=0.1), name
+    stacks = folded(record("/usr/bin/python3", "-c", script, options=("-e", "cpu-clock")))
+    in_loop = [stack for stack in stacks if "until" in stack[0]]
+    assert share(in_loop, lambda frames: "heavy" in frames) == pytest.approx(75, abs=9)

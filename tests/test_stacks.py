@@ -226,3 +226,12 @@ def test_stack_copies_that_perf_recorded():
     assert share(folded(perf_record("--call-graph", "dwarf", program, "spin", 0.2)), IN_HOT) >= 95
     stacks = folded(perf_record("--call-graph", "dwarf", program, "big", 0.2))
     assert share(stacks, lambda frames: frames[1:4] == ["[truncated]", "big", "spin"]) >= 95
+
+
+def test_a_stack_that_starts_higher_after_exec():
+    """Copies are cut at the top of the stack, which moves up here by less than a page."""
+    if run(tool("setarch"), "-R", "true", check=False).returncode:
+        pytest.skip("addresses cannot be fixed here")
+    line = f"i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done; unset FILLER; exec {build('shapes.c')} spin 0.4"
+    stacks = in_hot("setarch", "-R", "env", "FILLER=" + "x" * 200, "sh", "-c", line)
+    assert share(stacks, IN_HOT) == 100
