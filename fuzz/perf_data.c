@@ -1,19 +1,19 @@
 /*
  * Reads a hostile recording as a file and through a pipe, prints, redacts and writes it again.
  *
- * An input that holds "=PART=" is cut there into the files of a directory.
+ * An input that holds "=PART=" is cut there into the files of a directory. One in 64 is also
+ * read with its records repeated, since only a large file is read from guessed places.
  */
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-
-#include "base/file.h"
+#include "base/hash.h"
+#include "harness.h"
 #include "output/inspect/inspect.h"
+#include "perfdata/records/container.h"
 #include "perfdata/write/writer.h"
 #include "rewrite/redact/redactor.h"
 
 #define SEPARATOR "=PART="
 #define PIPE_ROOM (64 * KIB)
+#define LARGE_DATA (300 * KIB)
 
 static const char *const members[] = {"data", "data.0", "data.1"};
 
@@ -73,9 +73,8 @@ static void read_every_way(const char *path)
 {
 	struct inspect_options options = {
 		.input = path, .jobs = 1, .header = true, .full_header = true};
-	AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
-	error_destroy(inspect_write_dump(&options, nowhere));
+	error_destroy(inspect_write_dump(&options, nowhere()));
 	error_destroy(copy(path, 1));
 	error_destroy(redact(path));
 }
@@ -91,6 +90,52 @@ static void read_through_pipe(struct bytes input)
 	dup2(ends[0], STDIN_FILENO);
 	close(ends[0]);
 	error_destroy(copy("-", 0));
+}
+
+static struct error *sum_samples(const char *path, bool in_bursts, u64 *bytes)
+{
+	AUTO_DESTROY(reader) struct reader *reader = NULL;
+	AUTO(batch_deinit) struct batch batch = {0};
+
+	TRY(reader_open(path, &(struct reader_options){.jobs = 1}, &reader));
+	if (in_bursts)
+		TRY(reader_allow_bursts(reader));
+	do {
+		TRY(reader_next(reader, &batch));
+		vec_for_each (record, &batch.records)
+			if (load_u32(record->data) == PERF_RECORD_SAMPLE)
+				*bytes += record->size;
+	} while (batch.records.count);
+	return NULL;
+}
+
+/* Bursts must hold the same samples as single records do. */
+static void read_enlarged(struct bytes input)
+{
+	AUTO(buffer_deinit) struct buffer large = {0};
+	struct file_header header;
+	u64 single = 0, in_bursts = 0;
+
+	if (input.size < sizeof header)
+		return;
+	memcpy(&header, input.data, sizeof header);
+
+	struct extent data = header.data;
+	if (data.offset > input.size || !data.size || data.size > input.size - data.offset)
+		return;
+	header.data = (struct extent){input.size, LARGE_DATA / data.size * data.size};
+	memset(header.features, 0, sizeof header.features);
+	buffer_add(&large, &header, sizeof header);
+	buffer_add(&large, input.data + sizeof header, input.size - sizeof header);
+	while (large.size < header.data.offset + header.data.size)
+		buffer_add(&large, input.data + data.offset, data.size);
+
+	AUTO(memory_file_close) struct memory_file file = memory_file_of(large.data, large.size);
+	AUTO_DESTROY(error)
+	struct error *error =
+		sum_samples(file.path, false, &single) ?: sum_samples(file.path, true, &in_bursts);
+	if (!error && single != in_bursts)
+		abort();
 }
 
 /* Returns how many files it made. */
@@ -111,22 +156,33 @@ static size_t write_members(int folder, struct bytes input)
 	return count;
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+static void read_directory(struct bytes input)
 {
-	char name[] = "/tmp/perch-fuzz-XXXXXX", file[PATH_MAX];
-	struct bytes input = {data, size};
+	char name[] = "/tmp/perch-fuzz-XXXXXX";
 
 	if (!mkdtemp(name))
 		abort();
 
 	AUTO_CLOSE int folder = open(name, O_PATH | O_CLOEXEC);
 	size_t count = write_members(folder, input);
-	snprintf(file, sizeof file, "%s/%s", name, members[0]);
-	read_every_way(count > 1 ? name : file);
-	if (count == 1)
-		read_through_pipe(input);
+	read_every_way(name);
 	while (count)
 		unlinkat(folder, members[--count], 0);
 	rmdir(name);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	AUTO(memory_file_close) struct memory_file file = memory_file_of(data, size);
+	struct bytes input = {data, size};
+
+	if (memmem(data, size, SEPARATOR, strlen(SEPARATOR))) {
+		read_directory(input);
+		return 0;
+	}
+	read_every_way(file.path);
+	read_through_pipe(input);
+	if (hash_bytes(data, size, 0) % 64 == 0)
+		read_enlarged(input);
 	return 0;
 }

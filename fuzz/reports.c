@@ -11,6 +11,7 @@
 #include "output/report/report.h"
 #include "output/report/summary.h"
 #include "output/script/script.h"
+#include "rewrite/archive.h"
 #include "rewrite/inject.h"
 
 static struct error *write_script(struct scan *scan, int fd)
@@ -32,6 +33,15 @@ static struct error *write_unwound(struct scan *scan, int fd)
 	struct inject_options options = {"/dev/null", .build_ids = BUILD_IDS_HIT, .unwind = true};
 
 	return inject(scan_playback(scan), &options, &(struct inject_result){0});
+}
+
+static struct error *write_archive(struct scan *scan, int fd)
+{
+	struct analysis_options reading = *scan_options(scan);
+
+	reading.redact = true;
+	return archive(&reading, &(struct archive_options){"/dev/null"},
+		       &(struct archive_result){0});
 }
 
 static struct error *write_tables(struct scan *scan, int fd)
@@ -73,6 +83,7 @@ static const struct report_form {
 	struct error *(*write)(const struct profile *profile, int fd);
 } forms[] = {
 	{write_script},
+	{write_archive},
 	{write_json},
 	{write_unwound},
 	{write_tables},

@@ -11,9 +11,9 @@ forge_kernel.system_calls("reader").save("plain/calls")'
 "$perch" record -q -F 99 --off-cpu -o plain/waits -- sh -c 'sleep 0.01 | cat'
 "$perch" record -q -e cpu-clock:u -c 3000000 -o plain/python -- /usr/bin/python3 -Sc 'sum(range(500000))'
 
-for form in {0..9}; do
+for form in {0..10}; do
 	for recording in plain/*; do
-		{ printf %b "\\$form" && cat "$recording"; } >"${recording#*/}-$form"
+		{ printf %b "\\0$(printf %o "$form")" && cat "$recording"; } >"${recording#*/}-$form"
 	done
 done
 rm -r plain
