@@ -43,6 +43,11 @@ def test_installed_program_does_the_main_job(prefix):
     assert str(ROOT) not in run("readelf", "-d", program).stdout
 
 
+def test_libraries_go_where_the_system_looks(prefix):
+    folder = Path("/usr/local") / next(prefix.rglob("perch-trace.pc")).parent.relative_to(prefix)
+    assert str(folder) in run(tool("pkg-config"), "--variable", "pc_path", "pkg-config").stdout.strip().split(":")
+
+
 def test_every_command_has_a_manual_page(prefix):
     for command in COMMANDS:
         page = prefix / "share/man/man1" / f"perch-{command.split()[0]}.1"
