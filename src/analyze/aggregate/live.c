@@ -9,6 +9,7 @@
 #include "analyze/stages/wait_weights.h"
 #include "analyze/stages/waits.h"
 #include "base/pool.h"
+#include "base/saturate.h"
 #include "profile/transform/merge.h"
 
 /* What has faded below this share is dropped, which bounds the number of stacks. */
@@ -111,7 +112,7 @@ static void fade(struct profile *profile, double factor)
 			       (double)(waits ? time : profile->events.items[entry->event].period);
 
 		for (size_t i = VALUE_PERIOD; i < profile->value_types.count; i++)
-			entry->values[i] = (u64)(factor * (double)entry->values[i]);
+			entry->values[i] = saturate_u64(factor * (double)entry->values[i]);
 		if ((double)entry->values[waits ? VALUE_TIME : VALUE_PERIOD] >= MAX(1, least))
 			profile->entries.items[kept++] = *entry;
 	}

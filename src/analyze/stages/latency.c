@@ -1,6 +1,7 @@
 #include "analyze/stages/latency.h"
 
 #include "analyze/stages/schedule.h"
+#include "base/saturate.h"
 
 /* Without switch records, the samples of this many periods tell how many threads are running. */
 #define WINDOW_PERIODS 4
@@ -145,7 +146,7 @@ static struct error *emit_gap(const struct latency *latency, const struct gap *g
 		.kind = ITEM_SAMPLE,
 		.timed = true,
 		.samples = 1,
-		.period = start < end ? (u64)(rate * (double)(end - start)) : 0,
+		.period = start < end ? saturate_u64(rate * (double)(end - start)) : 0,
 		.made = &(struct made_sample){.placeholder = gap->frame},
 		.layout = latency->clock->index,
 	};
@@ -182,7 +183,7 @@ static struct error *weigh(struct latency *latency, struct item *item)
 		latency->clock_period += item->dropped ? 0 : period;
 	}
 	if (weight < 1)
-		item->period = (u64)((double)period * weight) ?: 1;
+		item->period = saturate_u64((double)period * weight) ?: 1;
 	return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "analyze/stages/wait_weights.h"
 
 #include "analyze/stages/waits.h"
+#include "base/saturate.h"
 
 #define EPOCH_NS (100 * NS_PER_MS)
 /* Where samples are sparse, they also stand for this many epochs before them that had none. */
@@ -148,7 +149,7 @@ static struct error *lend_to_shorter_classes(struct wait_weights *weights)
 		lacking[class] = !weights->classes[class].sampled_ns;
 	for (size_t i = 0, count = weights->epoch_samples.count; i < count; i++) {
 		struct sampled_wait lent = weights->epoch_samples.items[i];
-		u64 length = (u64)lent.weight;
+		u64 length = saturate_u64(lent.weight);
 		u32 steps = wait_length_class(length) -
 			    wait_length_class(length - MIN(length, STACK_COST_NS));
 

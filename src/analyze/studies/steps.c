@@ -1,5 +1,6 @@
 #include "analyze/studies/steps.h"
 
+#include "base/saturate.h"
 #include "base/sort.h"
 #include "base/table.h"
 #include "profile/critical.h"
@@ -218,7 +219,7 @@ struct error *steps_find(const struct profile *profile, double least_percent, st
 	TRY(make_links(&chain, steps->duration));
 	steps->count = chain.links.count;
 
-	u64 least = (u64)(MIN(MAX(least_percent, 0), 100) / 100 * (double)steps->duration);
+	u64 least = saturate_u64(MIN(least_percent, 100) / 100 * (double)steps->duration);
 	if (least_percent < 0)
 		TRY(usual_limit(&chain, steps->duration, &least));
 	TRY(join_links(&chain, least, steps));

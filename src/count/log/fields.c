@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "base/saturate.h"
+
 #define DIGITS "0123456789"
 #define MOST_DIGITS 20
 #define NO_BREAK_SPACE "\u00a0"
@@ -178,7 +180,7 @@ bool take_integer(struct field_scanner *scanner, u64 *integer)
 	double value = number.may_be_grouped ? round(1000 * number.value) : number.value;
 	if (value != floor(value))
 		return false;
-	*integer = (u64)value;
+	*integer = saturate_u64(value);
 	*scanner = rest;
 	return true;
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/saturate.h"
 #include "count/metrics/formula.h"
 #include "count/metrics/ratios.h"
 
@@ -214,7 +215,7 @@ struct error *tabulate_run(struct tabulator *tabulator, const struct measurement
 	TRY(series_add(series, measurement, &measurement->readings, measurement->elapsed_ns));
 	tabulator->heading = (struct stat_table){
 		.kind = measurement->interval_ns ? TABLE_SUMMARY : TABLE_RUN,
-		.time_ns = (u64)series->elapsed.mean,
+		.time_ns = saturate_u64(series->elapsed.mean),
 		.time_error_ns = moments_standard_error(&series->elapsed),
 		.runs = series->elapsed.count,
 		.run_ns = series->run_ns.items,

@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 
+#include "base/saturate.h"
 #include "base/table.h"
 #include "output/common/call_tree.h"
 #include "output/common/code_kind.h"
@@ -462,7 +463,7 @@ struct error *firefox_write(const struct profile *profile, int fd)
 	TRY(timeline_init(&firefox.timeline, profile));
 	TRY_ALLOC(vec_resize(&firefox.stack_of_entry, profile->entries.count));
 	json_object(json, NULL);
-	firefox_write_meta(json, profile, (u64)mean_of(profile, VALUE_TIME));
+	firefox_write_meta(json, profile, saturate_u64(mean_of(profile, VALUE_TIME)));
 	json_texts(json, "pages", TEXTS(NULL));
 	json_array(json, "threads");
 	vec_for_each (thread, &firefox.timeline.threads) {

@@ -1,5 +1,6 @@
 #include "output/flame/fit.h"
 
+#include "base/saturate.h"
 #include "profile/stacks.h"
 #include "profile/transform/reshape.h"
 
@@ -93,7 +94,7 @@ static struct error *merge_thin_roots(struct fitted_tree *fitted, double width)
 			weights[root_of(entry, by_frame)] += profile_weight(draft, entry);
 		total += profile_weight(draft, entry);
 	}
-	u64 least = (u64)((double)total * LEAST_THREAD_WIDTH / width);
+	u64 least = saturate_u64((double)total * LEAST_THREAD_WIDTH / width);
 
 	for (size_t i = 0; i < roots; i++)
 		thin += weights[i] && weights[i] <= least;

@@ -1,5 +1,7 @@
 #include "output/report/graph_text.h"
 
+#include "base/saturate.h"
+
 #define MARGIN 12
 #define INDENT "          "
 
@@ -41,7 +43,7 @@ static struct error *relieve(struct printer *printer)
 
 static bool is_heavy(const struct printer *printer, u64 weight, u64 total)
 {
-	return weight >= (u64)((double)total * printer->options->least_percent / 100);
+	return weight >= saturate_u64((double)total * printer->options->least_percent / 100);
 }
 
 static void add_value(struct printer *printer, const struct branch *branch, u64 total)

@@ -1,6 +1,7 @@
 #include "profile/rank/counting.h"
 
 #include "base/pool.h"
+#include "base/saturate.h"
 
 #define ENTRIES_WORTH_A_THREAD 8192
 
@@ -240,7 +241,8 @@ static struct error *join_share(struct ranking *ranking, struct u64_map *rows, s
  */
 static struct error *make_room(struct ranking *ranking, struct shares *shares)
 {
-	u64 least = (u64)((double)ranking->totals->self * ranking->options.least_graph_share);
+	u64 least =
+		saturate_u64((double)ranking->totals->self * ranking->options.least_graph_share);
 
 	vec_for_each (rank, &ranking->ranks) {
 		if (rank->measures->total + 1 >= least) /* however that was rounded */

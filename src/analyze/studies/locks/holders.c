@@ -1,5 +1,7 @@
 #include "analyze/studies/locks/holders.h"
 
+#include "base/saturate.h"
+
 /* A thread whose wait has timed out, and that waits again this soon, has found the lock still held.
  */
 #define RETRY_NS (200 * NS_PER_US)
@@ -175,9 +177,10 @@ static struct error *blame_running(struct blame *blame, const struct task *holde
 	vec_for_each (sample, &blame->samples) {
 		u64 waiters = sample->total;
 
-		sample->total = waiters == weight
-					? ran
-					: (u64)((double)ran * (double)waiters / (double)weight);
+		sample->total =
+			waiters == weight
+				? ran
+				: saturate_u64((double)ran * (double)waiters / (double)weight);
 		ran -= sample->total;
 		weight -= waiters;
 		TRY(add_share(blame, *sample));
