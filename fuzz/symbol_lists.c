@@ -20,7 +20,7 @@ static void look_up_entries(struct bytes entries)
 	for (size_t i = 0; i < MIN(table.ranges.count, 32); i++) {
 		u64 address = table.ranges.items[i].end - 1;
 		struct jit_answer answer = jit_table_at(&table, address, i * i);
-		if (!answer.covered ||
+		if (!jit_table_at(&table, address, JIT_NO_TIME).covered ||
 		    (answer.symbol.name && address - answer.symbol.start >= answer.symbol.size))
 			abort();
 	}

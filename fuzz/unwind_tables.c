@@ -4,7 +4,7 @@
  * The input is a byte of choices, then parts that each begin with a 16-bit size.
  */
 #include "base/cursor.h"
-#include "unwind/unwind.h"
+#include "unwind/cache.h"
 
 /* Low, so that the small numbers which fuzzers like are addresses of code. */
 #define BINARY_END 0x1000
@@ -63,16 +63,16 @@ static bool locate(const void *space, u64 address, struct unwind_region *region)
 /* A cache must change no answer. */
 static void unwind_twice(const struct unwind_sample *sample)
 {
-	AUTO_DESTROY(unwinder) struct unwinder *unwinder = NULL;
+	static struct unwinder unwinder; /* mapping a new one would take most of the time */
 	u64 frames[2][64];
 	u64 stack_pointers[64];
 	struct unwind_result first = {frames[0], stack_pointers, 64};
 	struct unwind_result second = {frames[1], stack_pointers, 64};
 
-	if (unwinder_create(locate, &unwinder))
-		return;
-	unwinder_unwind(unwinder, sample, &first);
-	unwinder_unwind(unwinder, sample, &second);
+	memset(&unwinder, 0, sizeof unwinder);
+	unwinder.locate = locate;
+	unwinder_unwind(&unwinder, sample, &first);
+	unwinder_unwind(&unwinder, sample, &second);
 	if (first.cut != second.cut || first.count != second.count ||
 	    memcmp(frames[0], frames[1], first.count * sizeof(u64)) != 0)
 		abort();
