@@ -34,7 +34,7 @@ def test_small_rings_hold_whole_copies(tasks):
 
 
 def test_overflow_of_a_small_ring_costs_no_names_afterwards(tasks):
-    stacks = with_small_rings("sh", "-c", f"{tasks} steady 0.5 & sleep 0.2; kill -STOP $PPID; sleep 0.3; "
+    stacks = with_small_rings("sh", "-c", f"{tasks} steady 1.5 & sleep 0.2; kill -STOP $PPID; sleep 0.3; "
                                           "kill -CONT $PPID; wait")
     assert share([stack for stack in stacks if stack[0][0] == "tasks"], BURNING) >= 95
 

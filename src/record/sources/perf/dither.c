@@ -1,11 +1,10 @@
 #include "record/sources/perf/dither.h"
 
-#include <errno.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "kernel/events/open.h"
+#include "kernel/events/cores.h"
 
 /* Above this rate, the samples that are dropped would crowd the rings. */
 #define HIGHEST_FREQUENCY 5000
@@ -19,19 +18,12 @@ struct dithered_clock {
 	struct thinning thinning;
 };
 
+/* Cycles do where the processor has no PMU: neither one for all cores, nor one for their kind. */
 static bool becomes_a_clock(const struct perf_event_attr *attr)
 {
-	struct perf_event_attr cycles = {.type = PERF_TYPE_HARDWARE,
-					 .config = PERF_COUNT_HW_CPU_CYCLES,
-					 .disabled = 1,
-					 .exclude_kernel = 1,
-					 .exclude_hv = 1};
-
-	if (!attr_is(attr, cycles.type, cycles.config))
+	if (!attr_is(attr, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES))
 		return attr_is_clock(attr);
-
-	AUTO_CLOSE int fd = event_open_exactly(&cycles, TARGET_TASK(0, -1), -1);
-	return fd == -ENOENT;
+	return access(PMU_ROOT "/cpu", F_OK) != 0 && !core_type_of(0);
 }
 
 /* At the agent's rate, no loop is steady enough to stay in step for an interval. */

@@ -25,6 +25,7 @@
 #define WARY_FOR_NS (3 * NS_PER_SECOND)
 #define WARY_SLEEP_NS (12 * NS_PER_MS)
 #define WAKE_FOR_EXITS_EVERY_NS (10 * NS_PER_MS)
+#define WAKE_FOR_GAPS_EVERY_NS (200 * NS_PER_MS)
 #define LARGEST_MAP_RECORD (PATH_MAX + 256)
 #define ROOMY_QUEUE (16 * MIB) /* a larger one is freed once it is mostly empty */
 
@@ -45,7 +46,7 @@ struct reader {
 	pthread_t thread;
 	bool running;
 	unsigned exits; /* in this round */
-	u64 woke_for_exits_at;
+	u64 woke_for_exits_at, woke_for_gap_at;
 	u64 wary_until;
 	struct ring_scratch scratch;
 	struct stack_watch watch;
@@ -186,11 +187,21 @@ static bool has_news_of_exits(struct reader *reader)
 	return true;
 }
 
+/* After a gap in the map records, a process keeps its names only if it is read before it ends. */
+static bool has_news_of_gap(struct reader *reader, const struct queue *queue)
+{
+	if (!queue->filling.map_gap.start ||
+	    monotonic_ns() - reader->woke_for_gap_at < WAKE_FOR_GAPS_EVERY_NS)
+		return false;
+	reader->woke_for_gap_at = monotonic_ns();
+	return true;
+}
+
 /* With `all`, also the rings that have not yet asked for it. */
 static void drain_ready(struct reader *reader, bool all)
 {
 	struct intake *intake = reader->intake;
-	bool doze = true, sampled = false;
+	bool doze = true, sampled = false, has_gap = false;
 
 	for (size_t i = 0; i < reader->queues.count; i++) {
 		struct queue *queue = reader->queues.items[i];
@@ -199,11 +210,12 @@ static void drain_ready(struct reader *reader, bool all)
 			continue;
 
 		size_t drained = drain(reader, queue);
+		has_gap |= has_news_of_gap(reader, queue);
 		doze &= may_doze(queue, drained);
 		sampled |= drained && queue->channel->role == CHANNEL_SAMPLES;
 	}
 	stack_watch_read(&reader->watch);
-	if (atomic_load(&intake->queued) > intake->options.budget / 8 ||
+	if (atomic_load(&intake->queued) > intake->options.budget / 8 || has_gap ||
 	    has_news_of_exits(reader) || (sampled && intake->wakes_at_samples))
 		eventfd_write(intake->options.context->wake_fd, 1);
 	if (doze)

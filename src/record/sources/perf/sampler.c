@@ -10,7 +10,9 @@
 #include "record/sources/perf/reattach.h"
 
 #define ENABLE_AGAIN_NS (20 * NS_PER_MS)
-#define REATTACHING_ROUND_NS (5 * NS_PER_MS)
+#define HURRIED_ROUND_NS (5 * NS_PER_MS)
+#define HURRY_AFTER_GAP_NS (20 * NS_PER_MS)
+#define HURRY_AT_MOST_EVERY_NS (200 * NS_PER_MS)
 /* New clocks tick evenly until a round has found them busy, so the first few come sooner. */
 #define EARLY_ROUND_NS (36 * NS_PER_MS)
 #define EARLY_ROUNDS 3
@@ -30,6 +32,7 @@ struct perf_sampler {
 	u64 rounds;	   /* with the present clocks */
 	u64 reattached_at; /* from then on no thread has the first event twice; 0 for never */
 
+	u64 gap_seen_at; /* the last in the map records that rounds were hurried for */
 	bool was_disabled;
 	/* A thread that is being born as its events are turned on may inherit them off. */
 	u64 enable_again_at;
@@ -216,6 +219,8 @@ static struct error *collect(struct sample_source *source, struct round *round)
 	/* A clock that lags behind the kernel's cannot say when the gap ended. */
 	if (sampler->newest > clock_ns(record_clock(sampler->plan->options)))
 		round->map_gap.end = sampler->newest;
+	if (monotonic_ns() - sampler->gap_seen_at > HURRY_AT_MOST_EVERY_NS)
+		sampler->gap_seen_at = monotonic_ns();
 	reattach_deinit(&sampler->reattach);
 	if (sampler->oversampler)
 		oversampler_note_gap(sampler->oversampler);
@@ -278,11 +283,18 @@ static struct error *review_clocks(struct perf_sampler *sampler)
 		sampler->reattached_at = sampler->reattached_at ?: now;
 		sampler->rounds = 0;
 	}
-	if (reattach_is_trying(&sampler->reattach))
-		sampler->source.round_ns = REATTACHING_ROUND_NS;
-	else if (sampler->dither.planned)
-		sampler->source.round_ns = sampler->rounds++ < EARLY_ROUNDS ? EARLY_ROUND_NS : 0;
 	return NULL;
+}
+
+/* A process is read after a gap in the map records once it has a record, so in a later round. */
+static u64 next_round_ns(struct perf_sampler *sampler)
+{
+	bool is_early = sampler->rounds++ < EARLY_ROUNDS && sampler->dither.planned;
+
+	if (reattach_is_trying(&sampler->reattach) ||
+	    monotonic_ns() < sampler->gap_seen_at + HURRY_AFTER_GAP_NS)
+		return HURRIED_ROUND_NS;
+	return is_early ? EARLY_ROUND_NS : 0;
 }
 
 static struct error *revise(struct sample_source *source, struct queued_record *records,
@@ -294,6 +306,7 @@ static struct error *revise(struct sample_source *source, struct queued_record *
 		if (records[i].tag)
 			TRY(revise_one(sampler, &records[i]));
 	TRY(review_clocks(sampler));
+	source->round_ns = next_round_ns(sampler);
 	return sampler->oversampler ? oversampler_review(sampler->oversampler, records, count)
 				    : NULL;
 }
