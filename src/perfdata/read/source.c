@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <zstd_errors.h>
 
 #include "base/file.h"
 #include "perfdata/records/container.h"
@@ -232,6 +233,7 @@ static struct error *expand_stream(struct source *source, struct cursor payload,
 	do
 		result = ZSTD_decompressStream(source->stream, &out, &in);
 	while (!ZSTD_isError(result) && in.pos < in.size && out.pos < out.size);
+	TRY_ALLOC(ZSTD_getErrorCode(result) != ZSTD_error_memory_allocation);
 	TRY(count_expansion(source, in.pos - source->stream_used, out.pos));
 	*done = out.pos < out.size;
 	source->stream_used = *done ? 0 : in.pos;

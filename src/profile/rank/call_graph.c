@@ -182,9 +182,11 @@ static void group_stacks(struct call_graph *graph, const struct branch *branch,
 struct error *call_graph_split(struct call_graph *graph, const struct branch *branch,
 			       branch_list *children)
 {
-	const struct graph_path *path = branch->count ? path_of(graph, branch->stacks) : NULL;
-	size_t first = children->count;
+	if (!branch->count)
+		return NULL;
 
+	const struct graph_path *path = path_of(graph, branch->stacks);
+	size_t first = children->count;
 	if (branch->level < branch->agreed) {
 		struct branch child = *branch;
 
