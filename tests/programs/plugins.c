@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -30,11 +31,23 @@ void PLUGIN(double seconds)
 
 #else
 
+/* Its other threads run on until the one that got the signal has had its turn. */
+static void stop(pid_t pid)
+{
+	char path[64], state = 0;
+
+	kill(pid, SIGSTOP);
+	snprintf(path, sizeof path, "/proc/%d/stat", pid);
+	for (FILE *file; state != 'T' && (file = fopen(path, "r")); fclose(file))
+		if (fscanf(file, "%*d %*s %c", &state) != 1 || state != 'T')
+			usleep(1000);
+}
+
 int main(void)
 {
 	pid_t recorder = getppid();
 
-	kill(recorder, SIGSTOP);
+	stop(recorder);
 	for (int i = 0; i < 3000; i++)
 		dlclose(dlopen("./one.so", RTLD_NOW));
 
