@@ -9,7 +9,7 @@ import pytest
 
 import forge
 from support import (PERCH, build, calls, folded, perch, perf, perf_record, refusal, run, sample_count, samples_in,
-                     share, shell)
+                     share, shell, tool, unprivileged)
 
 FORMS = [("--form", form, *zstd) for form in ("file", "pipe", "threads", "multi") for zstd in ((), ("-z",))]
 
@@ -193,3 +193,14 @@ def test_dump_is_perfs(theirs):
         return [line for line in reader("report", "-D", "-i", theirs).splitlines() if re.match(wanted, line)]
 
     assert lines(perch) == lines(perf) != []
+
+
+def test_a_device_may_belong_to_anybody():
+    """In a rootless container, /dev/null seems to belong to nobody."""
+    inside = (tool("unshare"), "--user", "--map-user=1234")
+    *becoming, program = unprivileged()
+    if run(*becoming, *inside, "true", check=False).returncode:
+        pytest.skip("an ordinary user gets no user namespace here")
+    assert run(*becoming, *inside, "stat", "-c", "%u", "/dev/null").stdout not in ("0\n", "1234\n")
+    Path("forged.data").write_bytes(forge.plain().file())
+    run(*becoming, *inside, program, "inject", "-i", "forged.data", "-o", "/dev/null")

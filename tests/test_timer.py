@@ -1,6 +1,7 @@
 """The timer, which samples where there are no perf events."""
 import os
 import re
+import subprocess
 
 import pytest
 
@@ -200,12 +201,12 @@ def test_top_and_flame(confined, tasks):
 
 @pytest.fixture
 def in_gvisor(folder):
-    """Runs a command under perch in gVisor."""
+    """Runs a command under perch in gVisor. That gives its standard input to nobody, so it must not be /dev/null."""
     sandbox = ("unshare", "-m", tool("runsc"), "--root", f"{folder}/state", "--network=none", "--ignore-cgroups", "do",
                "--force-overlay=false", "--cwd", folder, "timeout", "-s", "KILL", 120)
-    if run(*sandbox, "true", check=False).returncode:
+    if run(*sandbox, "true", check=False, stdin=subprocess.PIPE).returncode:
         pytest.skip("gVisor does not run here")
-    return lambda *command: run(*sandbox, PERCH, "record", *command).stderr
+    return lambda *command: run(*sandbox, PERCH, "record", *command, stdin=subprocess.PIPE).stderr
 
 
 @needs_root

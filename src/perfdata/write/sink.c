@@ -7,9 +7,10 @@
 
 #define SIZE_TO_SPOOL (4 * MIB)
 
+/* A user cannot plant a device, and in a user namespace /dev/null seems to be another's. */
 static bool is_trusted(const struct stat *status)
 {
-	return status->st_uid == 0 || status->st_uid == geteuid();
+	return S_ISCHR(status->st_mode) || status->st_uid == 0 || status->st_uid == geteuid();
 }
 
 static struct error *open_special(struct sink *sink, const char *path, bool *opened)
