@@ -25,6 +25,9 @@
 #define URING_ABSOLUTE_OR_REGISTERED (3 << 5)
 #define URING_TIMEOUT_OFFSET 16
 
+/* A state in /proc/net/unix. */
+#define UNIX_CONNECTED 3
+
 /* Waits. */
 
 enum timeout_form {
@@ -155,12 +158,31 @@ static bool descriptor_blocks(i32 tid, int fd)
 	return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
 }
 
-static bool is_stream_socket(const char *path)
+/* A line has a socket's address, three numbers, its type, its state and its inode. */
+static bool is_listed_as_stream(i32 tid, ino_t inode)
+{
+	AUTO(buffer_deinit) struct buffer text = {0};
+	char path[64], columns[48];
+
+	snprintf(path, sizeof path, "/proc/%d/net/unix", tid);
+	error_destroy(read_file(path, 16 * MIB, &text));
+
+	int length = snprintf(columns, sizeof columns, " %04X %02X %5lu", SOCK_STREAM,
+			      UNIX_CONNECTED, (unsigned long)inode);
+	for (const char *at = buffer_text(&text); (at = strstr(at, columns)); at++)
+		if (at[length] == ' ' || at[length] == '\n')
+			return true;
+	return false;
+}
+
+/* Before Linux 5.15, the protocol has one name for all kinds of local socket. */
+static bool is_stream_socket(i32 tid, const char *path, ino_t inode)
 {
 	char protocol[32] = "";
 
-	return getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0 &&
-	       (starts_with(protocol, "TCP") || same_text(protocol, "UNIX-STREAM"));
+	getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
+	return starts_with(protocol, "TCP") || same_text(protocol, "UNIX-STREAM") ||
+	       (same_text(protocol, "UNIX") && is_listed_as_stream(tid, inode));
 }
 
 /* /dev/zero, /dev/full, /dev/random and /dev/urandom. */
@@ -198,7 +220,7 @@ static bool moves_all(i32 tid, const struct system_call *call)
 	if (call->number == SYS_sendfile && !S_ISSOCK(file.st_mode))
 		return S_ISREG(file.st_mode);
 	/* MSG_WAITALL means nothing to datagrams. */
-	if (call->number == SYS_recvfrom && !is_stream_socket(path))
+	if (call->number == SYS_recvfrom && !is_stream_socket(tid, path, file.st_ino))
 		return false;
 	return (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || is_terminal(&file)) &&
 	       descriptor_blocks(tid, fd);
