@@ -200,10 +200,10 @@ static void add_callchain(struct buffer *out, const struct script *script,
 	size_t depth = unlikely(script->options->stack_ends)
 			       ? symbol_choice_depth(&script->choice, resolved)
 			       : resolved->address_count;
+	size_t left = depth;
 
 	buffer_add_char(out, '\n');
-	for (const struct chain_address *at = resolved->addresses, *end = at + depth; at < end;
-	     at++)
+	for (const struct chain_address *at = resolved->addresses; left; left--, at++)
 		place_add_numbered(out, texts, at->place, at->place_number,
 				   at->returned ? AS_RETURN : AS_ADDRESS);
 	if (unlikely(depth < resolved->address_count))
