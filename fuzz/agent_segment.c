@@ -1,11 +1,15 @@
 /*
- * Decodes a segment of an agent's store, makes a profile of it, and merges it. The checksums are
- * put right first, or no change of the input would get past them.
+ * Decodes a segment of an agent's store, makes a profile of it, merges it, and reads a store that
+ * holds it. The checksums are put right first, or no change of the input would get past them.
  */
 #include <libdeflate.h>
 
+#include "agent/store/position.h"
 #include "agent/store/replay.h"
 #include "agent/store/rewrite.h"
+#include "harness.h"
+#include "import/input.h"
+#include "output/page/page.h"
 
 static void mend_checksums(u8 *at, size_t left)
 {
@@ -59,6 +63,23 @@ static void check_rewriting(const struct segment *segment, u64 merged_ns)
 		abort();
 }
 
+static struct error *read_store(struct bytes segment, enum frame_choice frames)
+{
+	static const char version[] = "perch agent store 1\n";
+	AUTO(scratch_folder_remove) struct scratch_folder store = scratch_folder_create();
+	AUTO_DESTROY(profile_input) struct profile_input *input = NULL;
+	AUTO(profile_deinit) struct profile profile = {0};
+	const struct profile_request request = page_request(&(struct page_options){0});
+
+	scratch_folder_add(&store, "version", version, strlen(version));
+	scratch_folder_add(&store, "000000000001.segment", segment.data, segment.size);
+	scratch_folder_add(&store, "otlp.position", segment.data, MIN(segment.size, 32));
+	TRY(store_position_bounds(store.path, &(struct position_bounds){0}));
+	TRY(profile_input_open(&(struct analysis_options){store.path, .jobs = 1, .frames = frames},
+			       &input));
+	return profile_input_read(input, &request, &profile);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	AUTO(buffer_deinit) struct buffer copy = {0};
@@ -70,6 +91,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	AUTO_DESTROY(error) struct error *damage = segment_decode(&segment, buffer_bytes(&copy));
 	error_destroy(make_profile(&segment));
+	error_destroy(read_store(buffer_bytes(&copy), size % 2 ? FRAMES_LANGUAGE : FRAMES_ALL));
 	if (!damage && segment.intervals.count) {
 		check_rewriting(&segment, 0);
 		check_rewriting(&segment, 60 * NS_PER_SECOND);

@@ -1,6 +1,7 @@
 /* What the fuzz targets share. */
 #pragma once
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -32,6 +33,41 @@ static inline struct memory_file memory_file_of(const void *data, size_t size)
 static inline void memory_file_close(struct memory_file *file)
 {
 	close(file->fd);
+}
+
+/* For readers that need real names. It goes with all that is in it. */
+struct scratch_folder {
+	char path[32];
+	int fd;
+};
+
+static inline struct scratch_folder scratch_folder_create(void)
+{
+	struct scratch_folder folder = {"/dev/shm/perch-fuzz-XXXXXX"};
+
+	if (!mkdtemp(folder.path))
+		abort();
+	folder.fd = open(folder.path, O_RDONLY | O_CLOEXEC);
+	return folder;
+}
+
+static inline void scratch_folder_add(const struct scratch_folder *folder, const char *name,
+				      const void *data, size_t size)
+{
+	AUTO_CLOSE int fd = openat(folder->fd, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	if (write_all(fd, data, size))
+		abort();
+}
+
+static inline void scratch_folder_remove(struct scratch_folder *folder)
+{
+	DIR *listing = fdopendir(folder->fd);
+
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		unlinkat(folder->fd, entry->d_name, 0);
+	closedir(listing);
+	rmdir(folder->path);
 }
 
 /* A descriptor of /dev/null, which stays open. */

@@ -12,6 +12,7 @@
 
 #define BASE 0x10000 /* where the bytes lie, and the runtime's own variables start */
 #define OWN_VARIABLES (BASE + 8)
+#define SECTION (BASE + 0x200)
 #define THREAD_POINTER (BASE + 0x400)
 #define CAPTURES 12 /* enough for checks to be put off */
 
@@ -30,6 +31,13 @@ static size_t read_image(void *context, u64 address, void *copy, size_t size)
 	size = MIN(size, image->size - offset);
 	memcpy(copy, image->bytes + offset, size);
 	return size;
+}
+
+/* The linker sends a call here that would look through a real process's binaries. */
+bool __wrap_runtime_section(const struct runtime_process *process, const char *name, void *copy,
+			    size_t size)
+{
+	return remote_read(process->memory, SECTION, copy, size);
 }
 
 union layout {

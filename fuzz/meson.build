@@ -7,6 +7,7 @@ program = perch.extract_objects(tool_sources)
 more_objects = {'command_lines': program, 'config_file': program}
 more_link_args = {
   'event_syntax': ['-Wl,--wrap=vendor_events_list'],
+  'heap_frames': ['-Wl,--wrap=runtime_section'],
   'kernel_files': ['-Wl,--wrap=open64,--wrap=openat64,--wrap=fopen64,--wrap=stat64,--wrap=tracefs_open'],
 }
 

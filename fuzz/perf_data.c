@@ -15,8 +15,6 @@
 #define PIPE_ROOM (64 * KIB)
 #define LARGE_DATA (300 * KIB)
 
-static const char *const members[] = {"data", "data.0", "data.1"};
-
 static struct error *copy(const char *path, int compression)
 {
 	AUTO_DESTROY(reader) struct reader *reader = NULL;
@@ -138,37 +136,19 @@ static void read_enlarged(struct bytes input)
 		abort();
 }
 
-/* Returns how many files it made. */
-static size_t write_members(int folder, struct bytes input)
-{
-	size_t count = 0;
-
-	for (const u8 *at = input.data, *end = at + input.size; at && count < ARRAY_SIZE(members);
-	     count++) {
-		const u8 *cut = memmem(at, (size_t)(end - at), SEPARATOR, strlen(SEPARATOR));
-		AUTO_CLOSE int fd =
-			openat(folder, members[count], O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-
-		if (write_all(fd, at, (size_t)((cut ?: end) - at)))
-			abort();
-		at = cut ? cut + strlen(SEPARATOR) : NULL;
-	}
-	return count;
-}
-
 static void read_directory(struct bytes input)
 {
-	char name[] = "/tmp/perch-fuzz-XXXXXX";
+	static const char *const members[] = {"data", "data.0", "data.1"};
+	AUTO(scratch_folder_remove) struct scratch_folder folder = scratch_folder_create();
+	const u8 *at = input.data, *end = at + input.size;
 
-	if (!mkdtemp(name))
-		abort();
+	for (size_t i = 0; at && i < ARRAY_SIZE(members); i++) {
+		const u8 *cut = memmem(at, (size_t)(end - at), SEPARATOR, strlen(SEPARATOR));
 
-	AUTO_CLOSE int folder = open(name, O_PATH | O_CLOEXEC);
-	size_t count = write_members(folder, input);
-	read_every_way(name);
-	while (count)
-		unlinkat(folder, members[--count], 0);
-	rmdir(name);
+		scratch_folder_add(&folder, members[i], at, (size_t)((cut ?: end) - at));
+		at = cut ? cut + strlen(SEPARATOR) : NULL;
+	}
+	read_every_way(folder.path);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

@@ -87,16 +87,25 @@ static struct error *make_profile(struct scan *scan, int fd)
 static const struct study {
 	struct error *(*run)(struct scan *scan, int fd);
 	const char *view; /* NULL for the usual one */
+	bool latency;
 } studies[] = {
-	{trace_calls},	       {measure_delays},	 {follow_switches},
-	{measure_allocations}, {measure_exits},		 {measure_accesses},
-	{sum_spans},	       {list_steps, "critical"}, {make_profile, "peak"},
+	{trace_calls},
+	{measure_delays},
+	{follow_switches},
+	{measure_allocations},
+	{measure_exits},
+	{measure_accesses},
+	{sum_spans},
+	{list_steps, "critical"},
+	{make_profile, "peak"},
+	{make_profile, .latency = true},
 };
 
 static struct error *run_study(const struct study *study, const char *path)
 {
 	AUTO_DESTROY(scan) struct scan *scan = NULL;
-	struct analysis_options options = {path, .jobs = 1, .finder = NO_FILES,
+	struct analysis_options options = {path, .jobs = 1, .latency = study->latency,
+					   .finder = NO_FILES,
 					   .view = study->view ? view_named(study->view) : NULL};
 
 	TRY(scan_open(&options, &scan));

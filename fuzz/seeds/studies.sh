@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Forged tracepoints of each kind, and recordings of waits and of the heap.
+# Forged tracepoints of each kind, and recordings of waits, of the heap and of spans.
 set -euo pipefail
 
 PYTHONPATH=$ROOT/tests /usr/bin/python3 -B -c '
@@ -15,3 +15,15 @@ forge_kernel.system_calls("reader").save("calls")'
 
 "$ROOT/build/perch" record -q -F 99 --off-cpu -o waits -- sh -c 'sleep 0.01 | cat'
 "$ROOT/build/perch" record -q --heap=4096 -o heap -- sort /dev/null
+
+gcc -O2 -I"$ROOT/include" -xc - -xnone "$ROOT/build/src/trace/libperch-trace.a" -o marked <<'END'
+#include <perch/trace.h>
+int main(void)
+{
+	PERCH_SPAN(server, request, PERCH_STR(peer, "a"));
+	PERCH_SPAN(server, query, PERCH_U64(key, 7));
+	PERCH_MARK(server, miss, PERCH_U64(key, 7));
+}
+END
+"$ROOT/build/perch" record -q -F 99 --markers 'server/*' -o spans -- ./marked
+rm marked
