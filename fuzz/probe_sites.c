@@ -46,15 +46,14 @@ static struct error *translate(struct bytes program, const char *text)
 	AUTO(probe_definition_deinit) struct probe_definition definition = {0};
 	AUTO(scratch_folder_remove) struct scratch_folder folder = scratch_folder_create();
 	AUTO_DESTROY(probe_target) struct probe_target *target = NULL;
-	AUTO(probe_lines_deinit) struct probe_lines lines = {0};
+	AUTO(probe_lines_deinit) struct probe_lines lines = {0}, existing = {0};
 	char path[64];
 
 	TRY(probe_definition_parse(text, &definition));
 	scratch_folder_add(&folder, "program", program.data, program.size);
 	snprintf(path, sizeof path, "%s/program", folder.path);
 	TRY(probe_target_open(&(struct target_options){path, .symfs = folder.path}, &target));
-	TRY(probe_translate(target, &definition, (struct event_naming){&(struct probe_lines){0}},
-			    &lines));
+	TRY(probe_translate(target, &definition, (struct event_naming){&existing}, &lines));
 	vec_for_each (line, &lines.list)
 		if (strchr(line->arguments, '\n') || strchr(line->event, '\n'))
 			abort();
