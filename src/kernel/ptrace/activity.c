@@ -14,6 +14,7 @@
 #define STACK_START_FIELD 25
 #define CPU_FIELD 36
 #define STAT_SIZE 1024
+#define SCHED_SIZE (4 * KIB)
 #define STATUS_SIZE (16 * KIB)
 
 #define LONG_REST_NS (20 * NS_PER_MS)
@@ -152,62 +153,99 @@ void activity_count(struct activity *activity, u64 now)
 	activity->counted_at = now;
 }
 
-/* When the thread came onto its CPU, was last charged there, or left it; on that CPU's clock. */
-static u64 read_latest_switch(struct task_file *file, i32 tid)
+/* A thread's departures from a CPU. */
+struct switches {
+	u64 sleeps, preemptions;
+	/* When it came onto its CPU, was last charged there, or left it; on that CPU's clock. Or 0.
+	 */
+	u64 latest;
+};
+
+/* What follows the colon on a line of `sched`. */
+static const char *sched_field(const char *text, const char *start)
 {
-	char text[512], *end;
+	const char *line = strstr(text, start), *colon = line ? strchr(line, ':') : NULL;
+
+	return colon ? colon + 1 : NULL;
+}
+
+static bool read_sched(struct task_file *file, i32 tid, struct switches *switches)
+{
+	char text[SCHED_SIZE], *end;
 
 	task_file_read(file, tid, "sched", text, sizeof text);
 
-	const char *line = strstr(text, "\nse.exec_start "),
-		   *colon = line ? strchr(line, ':') : NULL;
-	if (!colon)
-		return 0;
+	const char *latest = sched_field(text, "\nse.exec_start ");
+	const char *sleeps = sched_field(text, "\nnr_voluntary_switches ");
+	const char *preemptions = sched_field(text, "\nnr_involuntary_switches ");
+	if (!latest || !sleeps || !preemptions)
+		return false;
 
-	u64 milliseconds = strtoull(colon + 1, &end, 10);
-	return milliseconds * NS_PER_MS + (*end == '.' ? strtoull(end + 1, NULL, 10) : 0);
+	u64 milliseconds = strtoull(latest, &end, 10);
+	*switches = (struct switches){strtoull(sleeps, NULL, 10), strtoull(preemptions, NULL, 10),
+				      milliseconds * NS_PER_MS +
+					      (*end == '.' ? strtoull(end + 1, NULL, 10) : 0)};
+	return true;
+}
+
+static bool read_status(struct activity *activity, struct switches *switches)
+{
+	char text[STATUS_SIZE];
+
+	if (!task_file_read(&activity->status, activity->tid, "status", text, sizeof text) ||
+	    !strstr(text, "\nnonvoluntary_ctxt_switches:"))
+		return false;
+	*switches = (struct switches){status_field(text, "\nvoluntary_ctxt_switches:", 0, 10),
+				      status_field(text, "\nnonvoluntary_ctxt_switches:", 0, 10)};
+	return true;
 }
 
 void onlooker_settle(struct onlooker *onlooker)
 {
-	if (!onlooker->known)
-		onlooker->arrived = read_latest_switch(&onlooker->sched, gettid());
+	struct switches own = {0};
+
+	if (onlooker->known)
+		return;
+	read_sched(&onlooker->sched, gettid(), &own);
+	onlooker->arrived = own.latest;
 	onlooker->known = true;
 }
 
 /* One switch stamps both threads with the same time. Without stamps, any such thread will do. */
-static bool was_displaced(struct activity *activity, struct onlooker *onlooker)
+static bool was_displaced(const struct switches *switches, struct onlooker *onlooker)
 {
-	if (activity->cpu != sched_getcpu())
-		return false;
 	onlooker_settle(onlooker);
-	return read_latest_switch(&activity->sched, activity->tid) == onlooker->arrived;
+	return switches->latest == onlooker->arrived;
 }
 
 /*
  * For a thread that wants to run. The departures come last in `status`, so they are fresh when the
- * thread is stopped. Else the end of a short turn would be sampled for what follows it.
+ * thread is stopped. Else the end of a short turn would be sampled for what follows it. A thread on
+ * our own CPU stands still and waits for us, so it gets one read, of the file that has its stamp
+ * too.
  */
 static bool is_on_cpu(struct activity *activity, struct onlooker *onlooker)
 {
-	char text[STATUS_SIZE];
+	bool is_here = activity->cpu == sched_getcpu();
+	struct switches switches;
 	struct run_counts counts;
 
 	if (activity->coarse ||
-	    !task_file_read(&activity->status, activity->tid, "status", text, sizeof text) ||
-	    !strstr(text, "\nnonvoluntary_ctxt_switches:") || !read_schedstat(activity, &counts))
+	    !((is_here && read_sched(&activity->sched, activity->tid, &switches)) ||
+	      read_status(activity, &switches)) ||
+	    !read_schedstat(activity, &counts))
 		return true;
 
-	u64 preemptions = status_field(text, "\nnonvoluntary_ctxt_switches:", 0, 10);
-	u64 departures = status_field(text, "\nvoluntary_ctxt_switches:", 0, 10) + preemptions;
+	u64 departures = switches.sleeps + switches.preemptions;
 	/* The second test holds even on a kernel that miscounts arrivals. */
 	bool running = counts.arrivals > departures || (departures == activity->departures &&
 							counts.run_ns > activity->run_ns_then);
-	activity->displaced = !running && preemptions != activity->preemptions &&
-			      was_displaced(activity, onlooker);
+	activity->displaced = is_here && !running &&
+			      switches.preemptions != activity->preemptions &&
+			      was_displaced(&switches, onlooker);
 	activity->departures = departures;
 	activity->run_ns_then = counts.run_ns;
-	activity->preemptions = preemptions;
+	activity->preemptions = switches.preemptions;
 	return running || activity->displaced;
 }
 
