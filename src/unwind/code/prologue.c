@@ -177,8 +177,11 @@ bool scan_for_prologue(struct scan scan, u64 start, struct frame_address place, 
 	/* The nearest may be only a tail call that the function makes before it has a frame. */
 	for (u64 at = last;
 	     last - at < SEARCH_DISTANCE && starts < START_LIMIT && scan_has_budget(scan); at--) {
-		if (at == last || at % CHUNK_SIZE == CHUNK_SIZE - 1)
+		if (at == last || at % CHUNK_SIZE == CHUNK_SIZE - 1) {
+			if (!code_at(scan.code, at).size)
+				break;
 			find_blocks(scan, at - at % CHUNK_SIZE, is_block);
+		}
 		if (!is_block[at % CHUNK_SIZE] || !starts_function(scan, at))
 			continue;
 		/* No alignment vouches for a frame pointer, which may be an earlier function's. */
