@@ -90,7 +90,8 @@ def test_the_extra_events_go_when_the_program_calms_down(program):
         with os.scandir(f"/proc/{pid}/fd") as entries:
             return sum("perf_event" in os.path.realpath(entry) for entry in entries)
 
-    with target(PERCH, "record", "sh", "-c", f"{program} 100 0.4; exec {program} 1e9 120 < /dev/null",
+    # With these records the busy thread keeps its inherited clock, which would otherwise be replaced by more events.
+    with target(PERCH, "record", "--switch-events", "sh", "-c", f"{program} 100 0.4; exec {program} 1e9 120 </dev/null",
                 stdin=subprocess.PIPE) as (recorder, _):
         calm = events(recorder.pid)
         print(file=recorder.stdin, flush=True)

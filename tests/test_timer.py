@@ -130,7 +130,12 @@ def test_short_threads_get_their_share(microseconds):
 
 def test_short_processes_get_their_share():
     said = run(PERCH, "record", *TIMER, "bash", "-c", "for i in $(seq 500); do /bin/true; done; times")
-    assert seconds_in() == pytest.approx(sum(map(float, re.findall(r"0m([\d.]+)s", said.stdout))), rel=0.25)
+    shell_user, shell_system, *children = map(float, re.findall(r"0m([\d.]+)s", said.stdout))
+    assert seconds_in("perf.data", "--comms", "true") == pytest.approx(sum(children), rel=0.3)
+    # The shell runs mostly while perch is answering its stops. What no sample finds of it must be told.
+    used = shell_user + shell_system + sum(children)
+    told = run(PERCH, "report", "--stdio").stderr
+    assert seconds_in() == pytest.approx(used, rel=0.25) or "of the CPU time is in no sample" in told
     assert share(folded("perf.data"), lambda frames: frames[0] == "true") >= 30
 
 

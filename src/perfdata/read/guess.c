@@ -10,8 +10,8 @@
 /* Listing swaps a record's bytes in place, so it could not be done again. */
 bool guess_suits(const struct source *source)
 {
-	return source->seekable && !source->swap && source->piece_size >= STRETCH &&
-	       source->end - source->position > 2 * STRETCH;
+	return source->seekable && !source->swap && !source->window.size &&
+	       source->piece_size >= STRETCH && source->end - source->position > 2 * STRETCH;
 }
 
 void guess_assign(struct piece *piece, const struct source *source, u64 *offset)

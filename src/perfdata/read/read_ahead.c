@@ -137,7 +137,6 @@ static void stop_guessing(struct track *track)
 	track->guessing = false;
 	track->start = track->source->position;
 	track->start_sequence = track->pieces_cut;
-	source_seek(track->source, track->start, track->source->end);
 }
 
 /* This and the next are called with the lock held, and give it up while they work. */
