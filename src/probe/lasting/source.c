@@ -23,7 +23,9 @@ struct error *source_open(const struct elf_file *binary, const struct elf_file *
 	TRY(open_regular(binary->path, &source->files[1], NULL));
 	if (!(source->dwarf = source->api.dwarf_begin(source->files[0], DWARF_C_READ)))
 		return error_new("libdw cannot read the debug information in %s", file->path);
-	if ((source->elf = elf_begin(source->files[1], ELF_C_READ, NULL)))
+	/* Unless it is mapped, libelf 0.188 leaks the names of the sections where .eh_frame is
+	 * missing. */
+	if ((source->elf = elf_begin(source->files[1], ELF_C_READ_MMAP, NULL)))
 		source->frames = source->api.dwarf_getcfi_elf(source->elf);
 	*result = TAKE(source);
 	return NULL;
