@@ -262,6 +262,7 @@ struct error *scan_profile(struct scan *scan, const struct profile_request *requ
 	visitor.sample = labelled		? count_labelled
 			 : aggregation.hardware ? count_hardware
 						: count_sample;
+	visitor.only_samples = visitor.sample == count_sample;
 	if (request->by_cmdline)
 		TRY(load_programs(scan, request->cmdline_is_extra, &aggregation.programs));
 	TRY(add_stages(scan, request));

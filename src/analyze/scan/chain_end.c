@@ -1,13 +1,5 @@
 #include "analyze/scan/chain_end.h"
 
-/* Whether the function at a place needs a caller. */
-enum need {
-	NEED_NOT_SOUGHT,
-	NEED_NONE, /* it starts a thread */
-	NEED_UNKNOWN,
-	NEED_CALLER,
-};
-
 /* The C library seldom keeps frame pointers, so a chain that gets this far has all of the program.
  */
 static bool is_startup_code(const struct place *place)
@@ -90,9 +82,8 @@ static void drop_frames(struct resolver *resolver, const struct place *place)
 bool judge_chain_end(struct resolver *resolver, struct resolved_sample *resolved, size_t *count)
 {
 	const struct chain_address *addresses = resolved->addresses;
-	u32 number = addresses[*count - 1].place_number;
 
-	if (likely(number < resolver->needs.count && resolver->needs.items[number] == NEED_NONE))
+	if (likely(is_known_to_end_chains(resolver, addresses[*count - 1].place_number)))
 		return true;
 
 	size_t garbage = addresses[*count - 1].place->module ? 0 : garbage_count(resolved);

@@ -11,5 +11,6 @@ core_sources += files(
   'stamper.c',
   'subjects.c',
   'sums.c',
+  'usual_chain.c',
   'worker.c',
 )

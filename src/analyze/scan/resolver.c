@@ -2,9 +2,8 @@
 
 #include "analyze/scan/chain_end.h"
 #include "analyze/scan/events.h"
+#include "analyze/scan/usual_chain.h"
 #include "model/walk.h"
-
-#define KERNEL_DEPTH_LIMIT 127 /* the default of perf_event_max_stack */
 
 /* Where an address is looked up. */
 struct context {
@@ -284,7 +283,7 @@ static struct error *resolve_chain(struct resolver *resolver, struct resolved_sa
 	size_t count = resolved->address_count;
 	if (!*cut && !unwound && count) {
 		TRY_ALLOC(judge_chain_end(resolver, resolved, &count));
-		if (count == (size_t)(event->attr.sample_max_stack ?: KERNEL_DEPTH_LIMIT))
+		if (fills_chain(&event->attr, count))
 			*cut = STACK_CUT_DEPTH;
 	}
 	return count_stack(resolver, resolved, count);
@@ -463,14 +462,14 @@ struct error *resolver_resolve(struct resolver *resolver, const struct item *ite
 	if (unlikely(item->activity != ACTIVITY_RUNNING) &&
 	    (activity_waits(item->activity) || item->made->placeholder)) {
 		TRY(resolve_wait(resolver, resolved));
-	} else {
+	} else if (!resolver->options.short_cut || !follow_usual_chain(resolver, resolved)) {
 		TRY(resolve_stack(resolver, resolved, resolver->options.extent == WHOLE_STACK));
 		resolved->hidden =
 			unlikely(filter->hides) && !filter_shows_place(filter, resolved->place);
 	}
 	resolved->sample.frames = resolver->frames.items;
 	resolved->sample.depth = (u32)resolver->frames.count;
-	if (likely(resolved->place != resolver->placeholder_place))
+	if (likely(!resolved->place || resolved->place != resolver->placeholder_place))
 		resolver->flaws.frames += resolver->frames.count * resolver->weight;
 	return NULL;
 }

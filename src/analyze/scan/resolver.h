@@ -49,7 +49,8 @@ struct resolver_options {
 	struct symbolizer *symbolizer;
 	enum stack_extent extent;
 	enum thread_identity threads;
-	unsigned max_stack;   /* 0 for no limit */
+	bool short_cut;	    /* usual_chain.h may be used, which leaves no place and no addresses */
+	unsigned max_stack; /* 0 for no limit */
 	struct weaver weaver; /* a new one */
 };
 

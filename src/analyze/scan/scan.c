@@ -54,6 +54,8 @@ static void start_resolver(struct member *member, const struct scan *scan)
 		.symbolizer = scan->symbolizer,
 		.extent = scan->visitor.extent,
 		.threads = scan->visitor.threads,
+		.short_cut = scan->visitor.only_samples && scan->visitor.extent == WHOLE_STACK &&
+			     !scan->filter.hides && !scan->options.max_stack,
 		.max_stack = scan->options.max_stack,
 		.weaver = weaver_of(&scan->options),
 	};

@@ -86,6 +86,7 @@ struct visitor {
 	enum frame_detail detail;
 	bool addresses; /* frames have them, whatever the detail */
 	enum thread_identity threads;
+	bool only_samples; /* it looks at no more of what was resolved than `sample` */
 };
 
 /* A scan runs once. The first also warns of what is cut, unnamed or lost. */
