@@ -29,6 +29,17 @@ def test_equal_periods_stay_counts():
     assert sum(weight for _, weight in folded("perf.data")) == 100
 
 
+@pytest.mark.parametrize("late_periods, weights", [(5, [1000, 1]), (7, [1000000, 7000])])
+def test_one_late_tick_leaves_counts_unless_it_weighs(late_periods, weights):
+    recording = forge.Recording()
+    recording.mmap("/missing/program", 0x1000, 0x1000)
+    for time in range(1, 1001):
+        recording.sample(time, 0x1010)
+    recording.sample(1001, 0x1020, period=1000 * late_periods)
+    Path("perf.data").write_bytes(recording.file())
+    assert [weight for _, weight in folded("perf.data")] == weights
+
+
 def test_a_frequency_is_no_measure_of_time(cycles):
     perch("export", "--format", "pprof", "-o", "out.pb.gz")
     raw = run(tool("go"), "tool", "pprof", "-raw", "out.pb.gz").stdout

@@ -5,6 +5,8 @@
 #include "output/common/call_tree.h"
 
 #define LINES_AT_ONCE 512
+#define LATE_PART \
+	200 /* of the time, that late ticks may have added to a clock that counts as even */
 
 const struct profile_request folded_request = {.by_name = true};
 
@@ -139,13 +141,39 @@ static struct error *add_lines(void *context, struct row_turn *turn)
 	return NULL;
 }
 
+/*
+ * A tick of a clock that comes late has the periods of those that it missed. The text has no unit,
+ * so a few such must not turn its counts into nanoseconds.
+ */
+static bool is_nearly_even(const struct profile *profile)
+{
+	u64 period = UINT64_MAX, samples = 0, total = 0;
+
+	vec_for_each (entry, &profile->entries) {
+		const struct profile_event *event = &profile->events.items[entry->event];
+		u64 weight = profile_weight(profile, entry), count = entry->values[VALUE_SAMPLES];
+
+		if (!weight)
+			continue;
+		if (!count || !event->counts_time || event->summed)
+			return false;
+		period = MIN(period, weight / count);
+		samples += count;
+		total += weight;
+	}
+	return total - period * samples <= total / LATE_PART;
+}
+
 struct error *folded_write(const struct profile *profile, int fd)
 {
 	AUTO(folding_deinit)
 	struct folding folding = {profile, .divisor = profile_scale(profile).divisor};
+	struct profile weighed = *profile;
 
+	if (folding.divisor == 1 && profile_weighs_events(profile) && is_nearly_even(profile))
+		weighed.weight = VALUE_SAMPLES;
 	TRY(make_frame_texts(profile, &folding.texts));
-	TRY(profile_stacks(profile, &folding.stacks));
+	TRY(profile_stacks(&weighed, &folding.stacks));
 	return write_rows(MAX(profile->jobs, 1),
 			  (struct rows){folding.stacks.count, LINES_AT_ONCE, add_lines, &folding},
 			  fd);
