@@ -7,11 +7,15 @@ from harness import PERCH, ROOT, Bench, build, cold_environment, limit_heap, run
 
 SAMPLE, FINISHED_ROUND = 9, 68
 TIME_IN_SAMPLE = 24
+REPEAT_NS = 10**7
 FORMS = {"file": (), "pipe": ("--form", "pipe"), "directory": ("--form", "threads"), "zstd file": ("-z",)}
 
 
 def repeat_samples(stream: str, times: int, path: str) -> None:
-    """Write the stream, and then its samples and rounds again and again, each time an hour later."""
+    """Write the stream, and then its samples and rounds again and again, each time in the next 10 ms.
+
+    In a much longer recording, the program would seem to have been mapped before it was built, and get no names.
+    """
     data, at = Path(stream).read_bytes(), 16
     again, stamps = bytearray(), []
     while at < len(data):
@@ -22,11 +26,14 @@ def repeat_samples(stream: str, times: int, path: str) -> None:
             again += data[at:at + size]
         at += size
     words = memoryview(again).cast("Q")
+    first, last = min(words[stamp] for stamp in stamps), max(words[stamp] for stamp in stamps)
+    for stamp in stamps:
+        words[stamp] = last - REPEAT_NS + 1 + (words[stamp] - first) * (REPEAT_NS - 1) // (last - first)
     with open(path, "wb") as file:
         file.write(data)
         for _ in range(times - 1):
             for stamp in stamps:
-                words[stamp] += 3600 * 10**9
+                words[stamp] += REPEAT_NS
             file.write(again)
 
 
