@@ -1,4 +1,5 @@
 core_sources += files(
+  'batching.c',
   'bursts.c',
   'catalog.c',
   'deferred.c',
