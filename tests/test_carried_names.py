@@ -1,4 +1,5 @@
 """What a recording holds so that it reads the same elsewhere, and what the recorder lets go of."""
+import collections
 import glob
 import os
 import re
@@ -22,12 +23,19 @@ def leave_only(*kept):
 @pytest.mark.parametrize("options", [(), ("-z",), ("--threads",), ("-N",), ("--call-graph", "fp")], ids=" ".join)
 @pytest.mark.parametrize("flag", ["-Wl,--build-id", "-Wl,--build-id=none", "-s"])
 def test_recording_reads_the_same_without_its_binaries(flag, options):
+    def stacks(*words):
+        """Only a binary's unwind table can tell that a chain of frame pointers ends too soon."""
+        weights = collections.Counter()
+        for frames, weight in folded("perf.data", "--no-inline", *words):
+            weights[tuple(frame for frame in frames if frame != "[truncated]" or "fp" not in options)] += weight
+        return weights
+
     record(build("shapes.c", flag, "-Os", "-fno-omit-frame-pointer"), "threads", 0.1, options=options)
-    before = folded("perf.data", "--no-inline")
+    before = stacks()
     leave_only("perf.data")
     os.mkdir("empty")
-    assert folded("perf.data", "--no-inline", "--symfs", "empty") == before
-    assert flag == "-s" or any("hot" in frames for frames, _ in before)
+    assert stacks("--symfs", "empty") == before
+    assert flag == "-s" or any("hot" in frames for frames in before)
 
 
 def test_perf_passes_over_the_names():
