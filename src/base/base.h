@@ -100,6 +100,12 @@ static inline bool same_text(const char *a, const char *b)
 	return strcmp(a, b) == 0;
 }
 
+/* Either may be NULL, which equals only NULL. */
+static inline bool same_optional_text(const char *a, const char *b)
+{
+	return a == b || (a && b && same_text(a, b));
+}
+
 static inline bool starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;

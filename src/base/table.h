@@ -53,20 +53,6 @@ static inline bool table_next(const struct table *table, struct table_probe *pro
 	for (struct table_probe probe = {(u32)(key_hash), (u32)(key_hash), 0}; \
 	     table_next(table, &probe);)
 
-/*
- * The position that most likely has the key, or UINT32_MAX. It takes no branch that depends on
- * collisions, which suits the hottest loops. They check it, and search if it is wrong.
- */
-static inline u32 table_guess(const struct table *table, u64 hash)
-{
-	if (unlikely(!table->slots))
-		return UINT32_MAX;
-	u32 home = (u32)hash & table->mask;
-	return table->slots[(home + (table->slots[home].hash != (u32)hash)) & table->mask]
-		       .position -
-	       1;
-}
-
 static inline void table_prefetch(const struct table *table, u64 hash)
 {
 	if (table->slots)

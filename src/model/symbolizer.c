@@ -106,11 +106,6 @@ static void add_name(struct buffer *name, bool mangled, const struct function *f
 		demangle(name, naming->spelling);
 }
 
-static bool same_spelling(const char *a, const char *b)
-{
-	return a == b || (a && b && same_text(a, b));
-}
-
 static const struct function *find_function(const struct symbolizer *symbolizer, u64 hash,
 					    const struct known_function *wanted)
 {
@@ -120,7 +115,7 @@ static const struct function *find_function(const struct symbolizer *symbolizer,
 
 		if (a->module == b->module && a->start == b->start && a->inlined == b->inlined &&
 		    a->kernel == b->kernel && known->overloaded == wanted->overloaded &&
-		    same_spelling(known->spelling, wanted->spelling))
+		    same_optional_text(known->spelling, wanted->spelling))
 			return a;
 	}
 	return NULL;
@@ -229,7 +224,8 @@ static bool is_symbol(const struct function *function, const struct symbol *symb
 	const struct known_function *known =
 		CONTAINER_OF(function, struct known_function, function);
 
-	return function->start == symbol->start && same_spelling(known->spelling, symbol->name);
+	return function->start == symbol->start &&
+	       same_optional_text(known->spelling, symbol->name);
 }
 
 #define HASH_BITS (_Alignof(struct place) - 1)

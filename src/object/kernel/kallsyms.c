@@ -294,11 +294,6 @@ static bool ends_text(const char *name)
 	return name[0] == '_' && (same_text(name, "_etext") || same_text(name, "_einittext"));
 }
 
-static bool same_module(const char *a, const char *b)
-{
-	return a == b || (a && b && same_text(a, b));
-}
-
 /*
  * A function reaches to the first entry at a higher address, whose position is `higher`. Any other
  * symbol has no size.
@@ -313,8 +308,8 @@ static struct kernel_symbol symbol_of(const struct kallsyms *table, size_t posit
 
 	if (!is_code(type_of(entry)) || ends_text(symbol.name))
 		return symbol;
-	if (!next ||
-	    (type_of(next) != TYPE_END && !same_module(symbol.module, module_of(table, next))))
+	if (!next || (type_of(next) != TYPE_END &&
+		      !same_optional_text(symbol.module, module_of(table, next))))
 		end = MIN(end, align_up(symbol.start + 1, PAGE_BYTES));
 	symbol.size = end > symbol.start ? end - symbol.start : 0;
 	return symbol;
