@@ -14,10 +14,9 @@
 #include "kernel/events/pmu.h"
 #include "kernel/peek.h"
 #include "kernel/permissions.h"
-#include "kernel/process_table.h"
 #include "kernel/ptrace/activity.h"
-#include "kernel/ptrace/status.h"
 #include "kernel/task_stat.h"
+#include "kernel/task_status.h"
 #include "object/kernel/running.h"
 #include "perfdata/records/features.h"
 #include "perfdata/records/nodes.h"
@@ -111,7 +110,7 @@ static void read_process(i32 pid)
 	proc_thread_family(pid, &process, &parent);
 	error_destroy(proc_each_map(pid, check_map, NULL));
 	task_stat_read(pid, true, &(struct task_stat){0});
-	process_entry_read(pid, &(struct process_entry){0});
+	proc_resident_size(pid);
 	thread_status_read(pid, &(struct thread_status){0});
 	peek_call(pid, &(struct blocked_call){0});
 	thread_own_id(pid);

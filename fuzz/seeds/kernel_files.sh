@@ -10,7 +10,7 @@ files() {
 files stat "7 (a) b) R 1 $(seq -s ' ' 5 52)" schedstat '900 20 3' sched 'a (7)\nse.exec_start   :  12.500' status \
 	'Name:\ta\nState:\tR\nTgid:\t7\nPPid:\t1\nTracerPid:\t0\nUid:\t0\t5\nNSpid:\t7\t1\nSigCgt:\t04\nvoluntary_ctxt_switches:\t2
 nonvoluntary_ctxt_switches:\t1' >thread
-files comm 'a\nb' syscall '202 0x1 0x80 0x0 0x0 0x0 0x0 0x7ffc10 0x401000' timens_offsets 'monotonic -5 20' \
+files comm 'a\nb' statm '90 20 5 1 0 40 0' syscall '202 0x1 0x80 0x0 0x0 0x0 0x0 0x7ffc10 0x401000' timens_offsets 'monotonic -5 20' \
 	maps '7f00-7f80 r-xp 00002000 fd:01 1234   /opt/a b (deleted)\n8000-9000 rw-s 0 00:00 0 ' >process
 files cgroup "0::/system.slice/docker-$(printf '%064d' 7).scope" cpu.max '50000 100000' cpuset.cpus.effective 0-63 \
 	cgroup.procs '7\n0\n9' >unified

@@ -13,6 +13,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
+#include "base/prefetch.h"
 #include "base/vec.h"
 
 struct table_slot {
@@ -56,7 +57,7 @@ static inline bool table_next(const struct table *table, struct table_probe *pro
 static inline void table_prefetch(const struct table *table, u64 hash)
 {
 	if (table->slots)
-		__builtin_prefetch(&table->slots[hash & table->mask]);
+		prefetch(&table->slots[hash & table->mask]);
 }
 
 /* A map from any u64 to a number or a pointer. `entries` lists it, in no stated order. */

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "kernel/proc.h"
+#include "kernel/task_status.h"
 #include "trace/rendezvous.h"
 
 static struct region *region_create(void)
@@ -299,22 +300,6 @@ u64 region_unplaced(const struct region *region)
 	for (size_t i = 0; region->trace && i < region->markers.count; i++)
 		sum += LOAD(region->registry->markers[i].unplaced, RELAXED);
 	return sum;
-}
-
-i32 thread_own_id(i32 tid)
-{
-	AUTO(buffer_deinit) struct buffer status = {0};
-	char path[64];
-
-	snprintf(path, sizeof path, "/proc/%d/status", tid);
-	AUTO_DESTROY(error) struct error *error = read_file(path, MIB, &status);
-	const char *text = buffer_text(&status), *ids = strstr(text, "\nNSpid:\t");
-
-	if (error || strstr(text, "\nState:\tZ"))
-		return 0;
-	if (!ids)
-		return tid;
-	return (i32)strtol(memrchr(ids, '\t', strchrnul(ids + 1, '\n') - ids), NULL, 10);
 }
 
 static void learn_tids(struct region *region)

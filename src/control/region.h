@@ -73,7 +73,5 @@ i32 region_translate_tid(struct region *region, u32 tid);
 /* Warns of markers and rings that are missing from what the region shows. */
 void region_warn(const struct region *region, const struct notes *notes);
 
-/* A thread's id in its innermost namespace, or 0 for one that has exited. */
-i32 thread_own_id(i32 tid);
 /* How far a process's CLOCK_MONOTONIC is ahead of the kernel's. */
 i64 time_namespace_offset(i32 pid);

@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "kernel/proc.h"
+#include "kernel/task_status.h"
 
 #define MEMORY_LINK "/memfd:" TRACE_MEMORY_NAME " (deleted)"
 

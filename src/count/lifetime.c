@@ -9,7 +9,7 @@ struct lifetime lifetime_of(i32 id, bool whole_process)
 
 	if (task_stat_read(id, false, &stat) &&
 	    (!strchr("ZX", stat.state) || (whole_process && stat.threads != 1)))
-		lifetime.birth = stat.start_ticks + 1;
+		lifetime.birth = stat.start_ns + 1;
 	return lifetime;
 }
 

@@ -8,10 +8,10 @@ core_sources += files(
   'priority.c',
   'proc.c',
   'process_memory.c',
-  'process_table.c',
   'ring.c',
   'syscalls.c',
   'task_stat.c',
+  'task_status.c',
   'tracefs.c',
   'workload.c',
 )

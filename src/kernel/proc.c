@@ -19,21 +19,24 @@ static void close_folder(DIR **folder)
 		closedir(*folder);
 }
 
-static struct error *list_numbers(const char *path, number_list *numbers)
+static struct error *list_numbers(const char *path, size_t most, number_list *numbers)
 {
 	AUTO(close_folder) DIR *folder = opendir(path);
 
 	if (!folder)
 		return error_errno(errno, "cannot list %s", path);
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		if (isdigit((unsigned char)entry->d_name[0]))
-			TRY_ALLOC(vec_push(numbers, (i32)strtol(entry->d_name, NULL, 10)));
+	for (const struct dirent *entry; most && (entry = readdir(folder));) {
+		if (!isdigit((unsigned char)entry->d_name[0]))
+			continue;
+		TRY_ALLOC(vec_push(numbers, (i32)strtol(entry->d_name, NULL, 10)));
+		most--;
+	}
 	return NULL;
 }
 
 struct error *proc_list_processes(number_list *pids)
 {
-	return list_numbers("/proc", pids);
+	return list_numbers("/proc", SIZE_MAX, pids);
 }
 
 struct error *proc_list_threads(i32 pid, number_list *tids)
@@ -41,7 +44,15 @@ struct error *proc_list_threads(i32 pid, number_list *tids)
 	char path[PROC_PATH_SIZE];
 
 	snprintf(path, sizeof path, "/proc/%d/task", pid);
-	return list_numbers(path, tids);
+	return list_numbers(path, SIZE_MAX, tids);
+}
+
+struct error *proc_list_descriptors(i32 pid, size_t most, number_list *fds)
+{
+	char path[PROC_PATH_SIZE];
+
+	snprintf(path, sizeof path, "/proc/%d/fd", pid);
+	return list_numbers(path, most, fds);
 }
 
 bool proc_is_gone(const struct error *error)
@@ -49,8 +60,7 @@ bool proc_is_gone(const struct error *error)
 	return error && (error_number(error) == ENOENT || error_number(error) == ESRCH);
 }
 
-/* The start of one of a thread's files, as a string. Returns its length, or 0. */
-static size_t read_start(i32 tid, const char *file, char *text, size_t size)
+size_t proc_read_start(i32 tid, const char *file, char *text, size_t size)
 {
 	char path[PROC_PATH_SIZE];
 
@@ -66,7 +76,7 @@ static size_t read_start(i32 tid, const char *file, char *text, size_t size)
 
 bool proc_thread_name(i32 tid, char name[THREAD_NAME_SIZE])
 {
-	size_t length = read_start(tid, "comm", name, THREAD_NAME_SIZE);
+	size_t length = proc_read_start(tid, "comm", name, THREAD_NAME_SIZE);
 
 	/* A name may hold newlines of its own. */
 	if (length && name[length - 1] == '\n')
@@ -74,21 +84,37 @@ bool proc_thread_name(i32 tid, char name[THREAD_NAME_SIZE])
 	return length;
 }
 
-static bool status_field(const char *status, const char *label, i32 *value)
+u64 proc_field(const char *text, const char *label, unsigned position, int base)
 {
-	const char *found = strstr(status, label);
+	char *at = strstr(text, label);
+	u64 value = 0;
 
-	if (found)
-		*value = (i32)strtol(found + strlen(label), NULL, 10);
-	return found;
+	if (!at)
+		return 0;
+	at += strlen(label);
+	for (unsigned i = 0; i <= position; i++)
+		value = strtoull(at, &at, base);
+	return value;
 }
 
 bool proc_thread_family(i32 tid, i32 *pid, i32 *parent_pid)
 {
 	char status[512];
 
-	read_start(tid, "status", status, sizeof status);
-	return status_field(status, "\nTgid:", pid) && status_field(status, "\nPPid:", parent_pid);
+	proc_read_start(tid, "status", status, sizeof status);
+	if (!strstr(status, "\nPPid:"))
+		return false;
+	*pid = (i32)proc_field(status, "\nTgid:", 0, 10);
+	*parent_pid = (i32)proc_field(status, "\nPPid:", 0, 10);
+	return true;
+}
+
+u64 proc_resident_size(i32 pid)
+{
+	char pages[128];
+
+	proc_read_start(pid, "statm", pages, sizeof pages);
+	return proc_field(pages, "", 1, 10) * (u64)getpagesize();
 }
 
 static bool has_ended(i32 tid)

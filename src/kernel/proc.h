@@ -6,9 +6,15 @@
 
 #define THREAD_NAME_SIZE 64 /* kernel workers have longer names than other threads */
 
+/* The start of one of a thread's files, as a string. Returns its length: 0 for one that is gone. */
+size_t proc_read_start(i32 tid, const char *file, char *text, size_t size);
+/* In the text of such a file: the number at that position after the label, or 0. */
+u64 proc_field(const char *text, const char *label, unsigned position, int base);
+
 /* These append. A process that is gone is an error, for which proc_is_gone() holds. */
 MUST_USE struct error *proc_list_processes(number_list *pids);
 MUST_USE struct error *proc_list_threads(i32 pid, number_list *tids);
+MUST_USE struct error *proc_list_descriptors(i32 pid, size_t most, number_list *fds);
 
 bool proc_is_gone(const struct error *error);
 
@@ -22,6 +28,9 @@ bool proc_thread_family(i32 tid, i32 *pid, i32 *parent_pid);
  * unless that one has ended and others go on.
  */
 i32 proc_living_thread(i32 pid);
+
+/* In bytes. 0 for a process that is gone. */
+u64 proc_resident_size(i32 pid);
 
 struct proc_map {
 	u64 start, end, offset;

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "base/prefetch.h"
 #include "kernel/events/open.h"
 #include "perfdata/records/record.h"
 
@@ -97,7 +98,7 @@ static void give_back(struct ring *ring)
 static void prefetch_record(const struct ring *ring, u64 start)
 {
 	for (u64 at = start - sizeof(u64); at < MIN(start + PREFETCHED_SIZE, ring->head); at += 64)
-		__builtin_prefetch(ring->data + (at & (ring->size - 1)));
+		prefetch(ring->data + (at & (ring->size - 1)));
 }
 
 struct bytes ring_next(struct ring *ring, struct ring_scratch *scratch)

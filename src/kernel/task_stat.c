@@ -1,58 +1,80 @@
 #include "kernel/task_stat.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
-/* Counted from the one after the name. */
+#define TICK_NS (10 * NS_PER_MS) /* USER_HZ is 100 everywhere */
+
+/* As proc(5) numbers them. The children's faults are one field later, and their ticks two. */
 enum {
-	FIELD_STATE,
-	FIELD_PARENT,
-	FIELD_MINOR_FAULTS = 7,
-	FIELD_REAPED_MINOR_FAULTS,
-	FIELD_MAJOR_FAULTS,
-	FIELD_REAPED_MAJOR_FAULTS,
-	FIELD_USER_TICKS,
-	FIELD_SYSTEM_TICKS,
-	FIELD_REAPED_USER_TICKS,
-	FIELD_REAPED_SYSTEM_TICKS,
-	FIELD_THREADS = 17,
-	FIELD_START_TICKS = 19,
+	FIELD_PARENT = 4,
+	FIELD_MINOR_FAULTS = 10,
+	FIELD_MAJOR_FAULTS = 12,
+	FIELD_USER_TICKS = 14,
+	FIELD_KERNEL_TICKS,
+	FIELD_THREADS = 20,
+	FIELD_START_TICKS = 22,
+	FIELD_STACK_START = 28,
+	FIELD_CPU = 39,
 	FIELDS
 };
 
+static struct task_usage usage_in(const u64 *fields, bool reaped)
+{
+	const u64 *faults = fields + reaped, *ticks = reaped ? fields + 2 : fields;
+
+	return (struct task_usage){
+		.cpu_ns = (ticks[FIELD_USER_TICKS] + ticks[FIELD_KERNEL_TICKS]) * TICK_NS,
+		.kernel_ns = ticks[FIELD_KERNEL_TICKS] * TICK_NS,
+		.minor_faults = faults[FIELD_MINOR_FAULTS],
+		.major_faults = faults[FIELD_MAJOR_FAULTS],
+	};
+}
+
+/* ID (NAME) STATE NUMBERS, where the name may hold anything, newlines and parentheses too. */
+bool task_stat_parse(const char *text, struct task_stat *stat)
+{
+	const char *open = strchr(text, '('), *close = open ? strrchr(open, ')') : NULL;
+	u64 fields[FIELDS];
+
+	if (!close || !close[1] || !close[2])
+		return false;
+
+	char *at = (char *)close + 3;
+	for (size_t field = FIELD_PARENT; field < FIELDS; field++)
+		fields[field] = strtoull(at, &at, 10);
+	*stat = (struct task_stat){
+		.id = (i32)strtol(text, NULL, 10),
+		.parent = (i32)fields[FIELD_PARENT],
+		.state = close[2],
+		.cpu = (i32)fields[FIELD_CPU],
+		.threads = fields[FIELD_THREADS],
+		.start_ns = fields[FIELD_START_TICKS] * TICK_NS,
+		.stack_start = fields[FIELD_STACK_START],
+		.own = usage_in(fields, false),
+		.reaped = usage_in(fields, true),
+	};
+	memcpy(stat->name, open + 1, MIN((size_t)(close - open - 1), sizeof stat->name - 1));
+	return true;
+}
+
 bool task_stat_read(i32 id, bool whole_process, struct task_stat *stat)
 {
-	u64 tick_ns = NS_PER_SECOND / (u64)sysconf(_SC_CLK_TCK), fields[FIELDS];
-	char path[64], text[1024];
+	char name[32] = "stat", text[TASK_STAT_SIZE];
 
-	if (whole_process)
-		snprintf(path, sizeof path, "/proc/%d/stat", id);
-	else
-		snprintf(path, sizeof path, "/proc/%d/task/%d/stat", id, id);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
-	text[MAX(size, 0)] = '\0';
+	if (!whole_process)
+		snprintf(name, sizeof name, "task/%d/stat", id);
+	proc_read_start(id, name, text, sizeof text);
+	return task_stat_parse(text, stat);
+}
 
-	/* The name may hold anything, newlines and parentheses included. */
-	char *rest = strrchr(text, ')');
-	strsep(&rest, " ");
-	for (size_t i = 0; i < FIELDS; i++) {
-		const char *field = strsep(&rest, " ");
+struct error *process_table_read(process_table *table)
+{
+	AUTO_VEC number_list pids = {0};
+	struct task_stat stat;
 
-		if (!field)
-			return false;
-		fields[i] = i == FIELD_STATE ? (u8)*field : strtoull(field, NULL, 10);
-	}
-	*stat = (struct task_stat){
-		.state = (char)fields[FIELD_STATE],
-		.parent = (i32)fields[FIELD_PARENT],
-		.threads = fields[FIELD_THREADS],
-		.start_ticks = fields[FIELD_START_TICKS],
-		.own = {(fields[FIELD_USER_TICKS] + fields[FIELD_SYSTEM_TICKS]) * tick_ns,
-			fields[FIELD_MINOR_FAULTS], fields[FIELD_MAJOR_FAULTS]},
-		.reaped = {(fields[FIELD_REAPED_USER_TICKS] + fields[FIELD_REAPED_SYSTEM_TICKS]) *
-				   tick_ns,
-			   fields[FIELD_REAPED_MINOR_FAULTS], fields[FIELD_REAPED_MAJOR_FAULTS]},
-	};
-	return true;
+	TRY(proc_list_processes(&pids));
+	vec_for_each (pid, &pids)
+		if (task_stat_read(*pid, true, &stat) && (stat.state != 'Z' || stat.threads > 1))
+			TRY_ALLOC(vec_push(table, stat));
+	return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/pool.h"
 #include "object/jit/file.h"
 #include "object/locate/path.h"

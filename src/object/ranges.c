@@ -1,6 +1,7 @@
 #include "object/ranges.h"
 
 #include "base/pages.h"
+#include "base/prefetch.h"
 
 #define FEW_RANGES 64
 #define DIGIT_BITS 11
@@ -109,8 +110,8 @@ const struct range *ranges_find(const range_list *ranges, u64 address)
 		return NULL;
 	/* Without a branch to mispredict, and with both of the next steps on their way. */
 	for (size_t count = ranges->count; count > 1; count -= count / 2) {
-		__builtin_prefetch(&items[low + count / 4]);
-		__builtin_prefetch(&items[low + count / 2 + count / 4]);
+		prefetch(&items[low + count / 4]);
+		prefetch(&items[low + count / 2 + count / 4]);
 		low += items[low + count / 2].start <= address ? count / 2 : 0;
 	}
 	return covering(ranges, low + 1, address);

@@ -14,30 +14,31 @@ void cpu_usage_deinit(struct cpu_usage *usage)
 	vec_deinit(&usage->left_out);
 }
 
-static u64 ns_of(struct timeval time)
-{
-	return (u64)time.tv_sec * NS_PER_SECOND + (u64)time.tv_usec * NS_PER_US;
-}
-
 /* Once the command has been waited for, its time moves to that of our children. */
-static struct cpu_time read_command(struct workload *workload)
+static struct task_usage read_command(struct workload *workload)
 {
-	struct process_entry running = {0};
+	struct task_stat running = {0};
 	struct rusage ended;
 
 	if (!workload_has_ended(workload))
-		process_entry_read(workload_pid(workload), &running);
+		task_stat_read(workload_pid(workload), true, &running);
 	getrusage(RUSAGE_CHILDREN, &ended);
-	return (struct cpu_time){running.own.user + running.reaped.user + ns_of(ended.ru_utime),
-				 running.own.kernel + running.reaped.kernel +
-					 ns_of(ended.ru_stime)};
+	return (struct task_usage){
+		.cpu_ns = running.own.cpu_ns + running.reaped.cpu_ns + timeval_ns(ended.ru_utime) +
+			  timeval_ns(ended.ru_stime),
+		.kernel_ns = running.own.kernel_ns + running.reaped.kernel_ns +
+			     timeval_ns(ended.ru_stime),
+	};
 }
 
-static void take_reading(struct cpu_usage *usage, struct cpu_time *latest, struct cpu_time now)
+static void take_reading(struct cpu_usage *usage, struct task_usage *latest, struct task_usage now)
 {
+	u64 used = now.cpu_ns - MIN(latest->cpu_ns, now.cpu_ns);
+	u64 in_kernel = now.kernel_ns - MIN(latest->kernel_ns, now.kernel_ns);
+
 	if (usage->on) {
-		usage->accounted.user += now.user - MIN(latest->user, now.user);
-		usage->accounted.kernel += now.kernel - MIN(latest->kernel, now.kernel);
+		usage->accounted.cpu_ns += used;
+		usage->accounted.kernel_ns += MIN(in_kernel, used);
 	}
 	*latest = now;
 }
@@ -46,7 +47,7 @@ static void take_reading(struct cpu_usage *usage, struct cpu_time *latest, struc
 static void read_processes(struct cpu_usage *usage)
 {
 	const struct plan *plan = usage->context->plan;
-	struct process_entry entry;
+	struct task_stat entry;
 
 	if (target_is_launched(&plan->options->target) && vec_resize(&usage->readings, 1))
 		take_reading(usage, usage->readings.items, read_command(usage->context->workload));
@@ -54,7 +55,7 @@ static void read_processes(struct cpu_usage *usage)
 	    !vec_resize(&usage->readings, plan->pids.count))
 		return;
 	for (size_t i = 0; i < plan->pids.count; i++)
-		if (process_entry_read(plan->pids.items[i], &entry))
+		if (task_stat_read(plan->pids.items[i], true, &entry))
 			take_reading(usage, &usage->readings.items[i], entry.own);
 }
 
@@ -75,13 +76,12 @@ void cpu_usage_update(struct cpu_usage *usage)
 	if (usage->sampler->watched_ns)
 		items[ACCOUNT_WATCHED_NS] = usage->sampler->watched_ns(usage->sampler);
 
-	u64 accounted = cpu_time_total(usage->accounted);
+	u64 accounted = usage->accounted.cpu_ns;
 	u64 used = MAX(items[ACCOUNT_WATCHED_NS],
 		       is_whole_processes(&options->target) ? accounted : 0);
-	u64 in_kernel =
-		accounted
-			? (u64)((double)used * (double)usage->accounted.kernel / (double)accounted)
-			: 0;
+	u64 in_kernel = accounted ? (u64)((double)used * (double)usage->accounted.kernel_ns /
+					  (double)accounted)
+				  : 0;
 
 	/* Each file's account is a difference of these, so they must not fall. */
 	items[ACCOUNT_USED_NS] = MAX(items[ACCOUNT_USED_NS], used);
@@ -99,19 +99,17 @@ void cpu_usage_enable(struct cpu_usage *usage, bool on)
 
 static void advise_on_tree(struct cpu_usage *usage)
 {
-	struct process_entry now;
+	struct task_stat now;
 	u64 theirs = 0;
 
 	vec_for_each (child, &usage->left_out)
-		if (process_entry_read(child->pid, &now) && now.parent == child->parent)
-			theirs += cpu_time_total(now.own) -
-				  MIN(cpu_time_total(now.own), cpu_time_total(child->own));
+		if (task_stat_read(child->id, true, &now) && now.parent == child->parent)
+			theirs += now.own.cpu_ns - MIN(now.own.cpu_ns, child->own.cpu_ns);
 	if (theirs < NOTABLE_NS)
 		return;
 	cpu_usage_update(usage);
 
-	u64 ours = MAX(cpu_time_total(usage->accounted),
-		       usage->context->account->items[ACCOUNT_USED_NS]);
+	u64 ours = MAX(usage->accounted.cpu_ns, usage->context->account->items[ACCOUNT_USED_NS]);
 	if (theirs > 4 * ours)
 		note_warning(usage->context->plan->options->notes,
 			     "the target is all but idle, while its children are busy and not "

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "kernel/process_table.h"
+#include "kernel/task_stat.h"
 #include "record/source.h"
 
 /* Set the first two, and leave the rest zero. */
@@ -17,9 +17,9 @@ struct cpu_usage {
 	struct sample_source *sampler;
 
 	bool on;
-	VEC(struct cpu_time) readings; /* the latest, of each running target or of the command */
+	VEC(struct task_usage) readings; /* the latest, of each running target or of the command */
 
-	struct cpu_time accounted; /* since the beginning, while sampling was on */
+	struct task_usage accounted; /* since the beginning, while sampling was on */
 	u64 reviewed_at;
 
 	/* The descendants that an attached target had at the start, which are not recorded. */

@@ -56,10 +56,10 @@ static struct error *add_open_ones(const process_table *found, number_list *pids
 	size_t closed = 0;
 
 	vec_for_each (process, found) {
-		if (is_closed_to_us(process->pid))
+		if (is_closed_to_us(process->id))
 			closed++;
 		else
-			TRY(add_once(pids, process->pid));
+			TRY(add_once(pids, process->id));
 	}
 	if (closed && !pids->count)
 		return error_hint(
@@ -86,9 +86,9 @@ struct error *targets_list_descendants(const number_list *pids, process_table *d
 	for (size_t known = 0; known < family.entries.count;) {
 		known = family.entries.count;
 		vec_for_each (process, &all)
-			if (process->pid != self && u64_map_find(&family, (u32)process->parent) &&
-			    !u64_map_find(&family, (u32)process->pid))
-				TRY_ALLOC(u64_map_put(&family, (u32)process->pid) &&
+			if (process->id != self && u64_map_find(&family, (u32)process->parent) &&
+			    !u64_map_find(&family, (u32)process->id))
+				TRY_ALLOC(u64_map_put(&family, (u32)process->id) &&
 					  vec_push(descendants, *process));
 	}
 	return NULL;
@@ -103,11 +103,11 @@ struct error *targets_add_descendants(number_list *pids, const struct notes *not
 }
 
 /* The kernel keeps 15 bytes of a name, so a longer one is taken from the command line. */
-static bool is_called(const struct process_entry *process, const regex_t *pattern)
+static bool is_called(const struct task_stat *process, const regex_t *pattern)
 {
 	char path[32], program[PATH_MAX];
 
-	snprintf(path, sizeof path, "/proc/%d/cmdline", process->pid);
+	snprintf(path, sizeof path, "/proc/%d/cmdline", process->id);
 	return regexec(pattern, process->name, 0, NULL, 0) == 0 ||
 	       (strlen(process->name) == 15 && read_line(path, program, sizeof program) &&
 		starts_with(path_base(program), process->name) &&
@@ -165,7 +165,7 @@ static struct error *find_by_user(const char *user, const process_table *all, pr
 		struct stat status;
 		char path[32];
 
-		snprintf(path, sizeof path, "/proc/%d", process->pid);
+		snprintf(path, sizeof path, "/proc/%d", process->id);
 		if (stat(path, &status) == 0 && status.st_uid == uid)
 			TRY_ALLOC(vec_push(found, *process));
 	}
@@ -255,7 +255,7 @@ static struct error *find_members(const struct record_target *target, const proc
 	struct group_search search = {target};
 
 	vec_for_each (process, all)
-		if (is_member(&search, process->pid))
+		if (is_member(&search, process->id))
 			TRY_ALLOC(vec_push(found, *process));
 	if (!*search.found)
 		return error_hint(error_new("no process runs in the %s '%s'", group_kind(target),
@@ -311,7 +311,7 @@ static void remove_ourselves(process_table *all)
 	i32 self = getpid();
 
 	for (size_t i = all->count; i--;)
-		if (all->items[i].pid == self || all->items[i].parent == self)
+		if (all->items[i].id == self || all->items[i].parent == self)
 			all->items[i] = all->items[--all->count];
 }
 
@@ -332,7 +332,7 @@ static struct error *search(const struct record_options *options, number_list *p
 	TRY(add_open_ones(&found, pids, options->notes));
 	note_info(options->notes, "%zu %s, such as %s (%d)", found.count,
 		  found.count == 1 ? "process matches" : "processes match", found.items[0].name,
-		  found.items[0].pid);
+		  found.items[0].id);
 	return NULL;
 }
 

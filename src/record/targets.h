@@ -1,7 +1,7 @@
 /* Finds running targets by their ids, their names, their ancestors, or their unit or container. */
 #pragma once
 
-#include "kernel/process_table.h"
+#include "kernel/task_stat.h"
 #include "record/options.h"
 
 #define CONTAINER_ID_LENGTH 64

@@ -1,7 +1,7 @@
 #include "agent/metrics/metrics.h"
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "kernel/proc.h"
 #include "output/metrics/exposition.h"
 
 #define COUNTER(name, help) ((struct metric){"perch_agent_" name "_total", "counter", help})
@@ -15,9 +15,7 @@ static double seconds(u64 ns)
 /* These have the names that every Prometheus client gives them. */
 static void add_cost(struct buffer *out)
 {
-	char sizes[128];
-	const char *resident =
-		read_line("/proc/self/statm", sizes, sizeof sizes) ? strchr(sizes, ' ') : NULL;
+	u64 resident = proc_resident_size(getpid());
 
 	metric_add(out,
 		   (struct metric){"process_cpu_seconds_total", "counter",
@@ -27,7 +25,7 @@ static void add_cost(struct buffer *out)
 		metric_add(out,
 			   (struct metric){"process_resident_memory_bytes", "gauge",
 					   "Resident memory of the agent."},
-			   strtod(resident, NULL) * getpagesize());
+			   (double)resident);
 }
 
 /* One value of a metric. Either label is left out if its value is NULL. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 static u64 modified_at(const char *path)
@@ -10,7 +11,7 @@ static u64 modified_at(const char *path)
 
 	if (stat(path, &status) != 0)
 		return 0;
-	return (u64)status.st_mtim.tv_sec * NS_PER_SECOND + (u64)status.st_mtim.tv_nsec;
+	return timespec_ns(status.st_mtim);
 }
 
 bool source_is_newer(const char *path, const struct profile_module *module)

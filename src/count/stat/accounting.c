@@ -82,7 +82,7 @@ static void add_process(struct task_usage *sum, i32 pid)
 	if (!task_stat_read(pid, true, &stat))
 		return;
 	if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0)
-		stat.own.cpu_ns = (u64)time.tv_sec * NS_PER_SECOND + (u64)time.tv_nsec;
+		stat.own.cpu_ns = timespec_ns(time);
 	usage_add(sum, stat.own);
 	usage_add(sum, stat.reaped);
 }
@@ -129,15 +129,21 @@ struct lookout accounting_lookout(struct accounting *accounting)
 				accounting};
 }
 
+static u64 cpu_ns_in(const struct rusage *usage)
+{
+	return timeval_ns(usage->ru_utime) + timeval_ns(usage->ru_stime);
+}
+
 void accounting_settle(struct accounting *accounting, const struct rusage *before,
 		       const struct rusage *after)
 {
-	usage_raise(
-		&accounting->usage,
-		(struct task_usage){timeval_ns_between(before->ru_utime, after->ru_utime) +
-					    timeval_ns_between(before->ru_stime, after->ru_stime),
-				    (u64)(after->ru_minflt - before->ru_minflt),
-				    (u64)(after->ru_majflt - before->ru_majflt)});
+	struct task_usage used = {
+		.cpu_ns = cpu_ns_in(after) - cpu_ns_in(before),
+		.minor_faults = (u64)(after->ru_minflt - before->ru_minflt),
+		.major_faults = (u64)(after->ru_majflt - before->ru_majflt),
+	};
+
+	usage_raise(&accounting->usage, used);
 	accounting->switches =
 		(u64)(after->ru_nvcsw + after->ru_nivcsw - before->ru_nvcsw - before->ru_nivcsw);
 	accounting->settled = true;

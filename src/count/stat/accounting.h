@@ -33,9 +33,3 @@ void accounting_settle(struct accounting *accounting, const struct rusage *befor
 		       const struct rusage *after);
 
 MUST_USE struct error *accounting_read(struct accounting *accounting, struct reading_grid *totals);
-
-static inline u64 timeval_ns_between(struct timeval before, struct timeval after)
-{
-	return (u64)(after.tv_sec - before.tv_sec) * NS_PER_SECOND +
-	       (u64)(after.tv_usec - before.tv_usec) * NS_PER_US;
-}

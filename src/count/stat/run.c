@@ -245,8 +245,9 @@ static void end_command(struct run *run, int *status)
 		workload_end(run->workload, PATIENCE_NS);
 	getrusage(RUSAGE_CHILDREN, &usage);
 	measurement->has_usage = request_counts_command(run->request);
-	measurement->user_ns = timeval_ns_between(run->usage_before.ru_utime, usage.ru_utime);
-	measurement->system_ns = timeval_ns_between(run->usage_before.ru_stime, usage.ru_stime);
+	measurement->user_ns = timeval_ns(usage.ru_utime) - timeval_ns(run->usage_before.ru_utime);
+	measurement->system_ns =
+		timeval_ns(usage.ru_stime) - timeval_ns(run->usage_before.ru_stime);
 }
 
 static struct error *measure(struct run *run, int *status)

@@ -5,15 +5,9 @@
 #include <stdio.h>
 
 #include "kernel/events/open.h"
-#include "kernel/ptrace/status.h"
+#include "kernel/task_stat.h"
+#include "kernel/task_status.h"
 
-#define TICK_NS (10 * NS_PER_MS) /* USER_HZ is 100 everywhere */
-
-/* Fields of `stat`, counted from the state. */
-#define USER_TIME_FIELD 11
-#define STACK_START_FIELD 25
-#define CPU_FIELD 36
-#define STAT_SIZE 1024
 #define SCHED_SIZE (4 * KIB)
 #define STATUS_SIZE (16 * KIB)
 
@@ -64,53 +58,43 @@ static bool read_schedstat(struct activity *activity, struct run_counts *counts)
 	return counts->arrivals;
 }
 
-static char *skip_fields(char *at, unsigned count)
+/* Keeps the thread's name. */
+static bool read_stat(struct activity *activity, struct task_stat *stat)
 {
-	while (count-- && *at)
-		at = strchrnul(at + 1, ' ');
-	return at;
-}
+	char text[TASK_STAT_SIZE];
 
-/* Returns the fields after the name, each behind a space; or NULL. */
-static char *read_stat_fields(struct activity *activity, char text[STAT_SIZE])
-{
-	task_file_read(&activity->stat, activity->tid, "stat", text, STAT_SIZE);
-
-	char *name = strchr(text, '('), *end = strrchr(text, ')');
-	if (!name || end < name || !end[1])
-		return NULL;
-	*end = '\0';
-	memccpy(activity->name, name + 1, '\0', sizeof activity->name - 1);
-	return end + 1;
+	task_file_read(&activity->stat, activity->tid, "stat", text, sizeof text);
+	if (!task_stat_parse(text, stat))
+		return false;
+	memcpy(activity->name, stat->name, sizeof activity->name - 1);
+	return true;
 }
 
 /* Returns the CPU time, in whole ticks. */
-static u64 read_stat(struct activity *activity)
+static u64 read_state(struct activity *activity)
 {
-	char text[STAT_SIZE], *at = read_stat_fields(activity, text);
+	struct task_stat stat;
 
-	activity->state = at && at[1] == 'R' ? THREAD_READY : THREAD_ASLEEP;
-	if (!at)
+	activity->state = THREAD_ASLEEP;
+	if (!read_stat(activity, &stat))
 		return activity->counts.run_ns;
-	activity->cpu = (i32)strtol(skip_fields(at, CPU_FIELD), NULL, 10);
-
-	u64 user = strtoull(skip_fields(at, USER_TIME_FIELD), &at, 10);
-	activity->kernel_ns = strtoull(at, NULL, 10) * TICK_NS;
-	return user * TICK_NS + activity->kernel_ns;
+	if (stat.state == 'R')
+		activity->state = THREAD_READY;
+	activity->cpu = stat.cpu;
+	activity->kernel_ns = stat.own.kernel_ns;
+	return stat.own.cpu_ns;
 }
 
 void activity_read_name(struct activity *activity)
 {
-	char text[STAT_SIZE];
-
-	read_stat_fields(activity, text);
+	read_stat(activity, &(struct task_stat){0});
 }
 
 u64 activity_stack_start(struct activity *activity)
 {
-	char text[STAT_SIZE], *at = read_stat_fields(activity, text);
+	struct task_stat stat;
 
-	return at ? strtoull(skip_fields(at, STACK_START_FIELD), NULL, 10) : 0;
+	return read_stat(activity, &stat) ? stat.stack_start : 0;
 }
 
 static bool same_counts(struct run_counts a, struct run_counts b)
@@ -143,7 +127,7 @@ void activity_count(struct activity *activity, u64 now)
 		counts = activity->counts;
 	activity->coarse = !counts.arrivals;
 	if (activity->coarse)
-		counts.run_ns = read_stat(activity);
+		counts.run_ns = read_state(activity);
 	if (activity->changed_at && same_counts(counts, activity->counts)) {
 		note_rest(activity, now);
 	} else {
@@ -195,8 +179,8 @@ static bool read_status(struct activity *activity, struct switches *switches)
 	if (!task_file_read(&activity->status, activity->tid, "status", text, sizeof text) ||
 	    !strstr(text, "\nnonvoluntary_ctxt_switches:"))
 		return false;
-	*switches = (struct switches){status_field(text, "\nvoluntary_ctxt_switches:", 0, 10),
-				      status_field(text, "\nnonvoluntary_ctxt_switches:", 0, 10)};
+	*switches = (struct switches){proc_field(text, "\nvoluntary_ctxt_switches:", 0, 10),
+				      proc_field(text, "\nnonvoluntary_ctxt_switches:", 0, 10)};
 	return true;
 }
 
@@ -260,7 +244,7 @@ bool activity_look(struct activity *activity, struct onlooker *onlooker, u64 now
 	    activity->counts.arrivals == activity->departures)
 		return false;
 	if (!activity->coarse && (ran || activity->state != THREAD_ASLEEP))
-		read_stat(activity);
+		read_state(activity);
 	if (activity->state == THREAD_READY && is_on_cpu(activity, onlooker))
 		activity->state = THREAD_RUNNING;
 	return ran;

@@ -3,7 +3,6 @@ core_sources += files(
   'program.c',
   'registers.c',
   'repeat.c',
-  'status.c',
   'stop_once.c',
   'stops.c',
   'tracer.c',

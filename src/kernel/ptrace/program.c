@@ -12,7 +12,7 @@
 
 #include "base/file.h"
 #include "kernel/process_memory.h"
-#include "kernel/ptrace/status.h"
+#include "kernel/task_status.h"
 
 #define PATH_SIZE 64
 

@@ -12,8 +12,10 @@
 #include <sys/uio.h>
 #include <sys/xattr.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "kernel/peek.h"
+#include "kernel/proc.h"
 #include "kernel/process_memory.h"
 
 /* Results with which the kernel asks for a restart. A tracer sees them, and the program never. */
@@ -91,7 +93,7 @@ static u64 timespec_at(i32 tid, u64 address)
 
 	if (!fetch(tid, address, &time, sizeof time) || (u64)time.tv_sec > UINT32_MAX)
 		return NO_TIMEOUT;
-	return (u64)time.tv_sec * NS_PER_SECOND + (u64)time.tv_nsec;
+	return timespec_ns(time);
 }
 
 static u64 timespec_32_at(i32 tid, u64 address)
@@ -148,14 +150,11 @@ static bool is_transfer(const struct system_call *call)
 
 static bool descriptor_blocks(i32 tid, int fd)
 {
-	AUTO(buffer_deinit) struct buffer text = {0};
-	char path[64];
+	char name[32], text[128];
 
-	snprintf(path, sizeof path, "/proc/%d/fdinfo/%d", tid, fd);
-	error_destroy(read_file(path, MIB, &text));
-
-	const char *flags = strstr(buffer_text(&text), "flags:");
-	return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+	snprintf(name, sizeof name, "fdinfo/%d", fd);
+	return proc_read_start(tid, name, text, sizeof text) &&
+	       !(proc_field(text, "flags:", 0, 8) & O_NONBLOCK);
 }
 
 /* A line has a socket's address, three numbers, its type, its state and its inode. */

@@ -8,8 +8,8 @@
 #include "kernel/peek.h"
 #include "kernel/proc.h"
 #include "kernel/ptrace/news.h"
-#include "kernel/ptrace/status.h"
 #include "kernel/ptrace/tracer_state.h"
+#include "kernel/task_status.h"
 
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 /* How long a debugger waits for us to let go of a thread that will not stop. */

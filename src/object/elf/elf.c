@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/prefetch.h"
 #include "object/elf/expand.h"
 #include "object/elf/sectionless.h"
 
@@ -471,7 +472,7 @@ void elf_symbol_prefetch(const struct elf_symbols *table, size_t index)
 	u32 name = cursor_u32(&entry);
 
 	if (name < table->names.size)
-		__builtin_prefetch(table->names.data + name);
+		prefetch(table->names.data + name);
 }
 
 struct elf_symbol elf_symbol(const struct elf_symbols *table, size_t index)

@@ -1,5 +1,7 @@
 #include "object/elf/identity.h"
 
+#include "base/clock.h"
+
 #include <ctype.h>
 #include <endian.h>
 #include <libdeflate.h>

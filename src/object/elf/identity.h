@@ -57,8 +57,3 @@ bool build_id_parse(const char *text, struct build_id *id);
 void add_build_id_text(struct buffer *out, struct bytes id);
 /* Before Linux 5.10, perf padded shorter ids to 20 bytes. Files are kept under their true ones. */
 struct build_id build_id_unpadded(struct build_id id);
-
-static inline u64 timespec_ns(struct timespec time)
-{
-	return (u64)time.tv_sec * NS_PER_SECOND + (u64)time.tv_nsec;
-}

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/pages.h"
+#include "base/prefetch.h"
 #include "base/sort.h"
 #include "object/elf/elf.h"
 #include "object/lines.h"
@@ -151,8 +152,8 @@ static size_t count_up_to(const struct kallsyms *table, size_t count, u64 addres
 	size_t low = 0;
 
 	for (; count > 1; count -= count / 2) {
-		__builtin_prefetch(&entries[low + count / 4]);
-		__builtin_prefetch(&entries[low + count / 2 + count / 4]);
+		prefetch(&entries[low + count / 4]);
+		prefetch(&entries[low + count / 2 + count / 4]);
 		low += entries[low + count / 2].key <= address ? count / 2 : 0;
 	}
 	return low + (count && entries[low].key <= address);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/sysmacros.h>
 
+#include "base/clock.h"
 #include "base/pool.h"
 #include "object/locate/finder_state.h"
 #include "object/locate/mapped_file.h"

@@ -4,6 +4,7 @@
 #include <endian.h>
 
 #include "base/pages.h"
+#include "base/prefetch.h"
 #include "base/sort.h"
 #include "object/names/demangle.h"
 
@@ -98,8 +99,7 @@ static void sort_from(const struct symbol_table *table, struct keyed *items, str
 	}
 	for (size_t i = 0; i < count; i++) {
 		if (i + PREFETCH_DISTANCE < count)
-			__builtin_prefetch(
-				rest_of(table, &items[i + PREFETCH_DISTANCE], depth).data);
+			prefetch(rest_of(table, &items[i + PREFETCH_DISTANCE], depth).data);
 		items[i].key = first_word(rest_of(table, &items[i], depth));
 	}
 	sort_keyed(items, scratch, count);
@@ -121,7 +121,7 @@ static struct error *sort_names(struct overloads *overloads)
 		const char *key = key_at(overloads, i);
 
 		if (i + PREFETCH_DISTANCE < total)
-			__builtin_prefetch(symbol_text(table, i + PREFETCH_DISTANCE));
+			prefetch(symbol_text(table, i + PREFETCH_DISTANCE));
 		if (*key)
 			items[count++].value = sorted_value(table, i, key);
 	}

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "perfdata/records/container.h"
 
@@ -45,7 +46,7 @@ static struct error *add_source(struct input *input, const char *path, int *fd,
 		fcntl(*fd, F_SETPIPE_SZ, (int)MIB); /* only for speed */
 	TRY_ALLOC(vec_push(&input->sources, source));
 	take_fd(fd);
-	u64 modified = (u64)status->st_mtim.tv_sec * NS_PER_SECOND + (u64)status->st_mtim.tv_nsec;
+	u64 modified = timespec_ns(status->st_mtim);
 	input->modified_ns = MAX(input->modified_ns, modified);
 	return NULL;
 }

@@ -94,7 +94,7 @@ struct error *recording_set_clock(struct recording *recording, clockid_t clock)
 	struct timespec resolution = {0};
 
 	clock_getres(clock, &resolution);
-	buffer_add_u64(&out, (u64)resolution.tv_sec * NS_PER_SECOND + (u64)resolution.tv_nsec);
+	buffer_add_u64(&out, timespec_ns(resolution));
 	TRY(recording_take_feature(recording, FEATURE_CLOCKID, &out));
 
 	buffer_add_u32(&out, CLOCK_DATA_VERSION);

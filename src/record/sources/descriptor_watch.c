@@ -1,7 +1,6 @@
 #include "record/sources/descriptor_watch.h"
 
-#include <dirent.h>
-#include <stdio.h>
+#include "kernel/proc.h"
 
 /* A reading that came at a bad moment is repeated this much later, if the descriptor is in use. */
 #define REREAD_NS (50 * NS_PER_MS)
@@ -20,20 +19,11 @@ void descriptor_watch_deinit(struct descriptor_watch *watch)
 
 static struct error *list_all(struct descriptor_watch *watch, i32 pid)
 {
-	char path[64];
+	AUTO_VEC number_list fds = {0};
 
-	snprintf(path, sizeof path, "/proc/%d/fd", pid);
-	TRY_ALLOC(vec_reserve(&watch->due, MOST_LISTED));
-
-	DIR *folder = opendir(path);
-	size_t end = watch->due.count + MOST_LISTED;
-	for (const struct dirent *entry;
-	     folder && watch->due.count < end && (entry = readdir(folder));)
-		if (*entry->d_name != '.')
-			watch->due.items[watch->due.count++] = (struct descriptor_place){
-				pid, (i32)strtol(entry->d_name, NULL, 10)};
-	if (folder)
-		closedir(folder);
+	error_destroy(proc_list_descriptors(pid, MOST_LISTED, &fds));
+	vec_for_each (fd, &fds)
+		TRY_ALLOC(vec_push(&watch->due, (struct descriptor_place){pid, *fd}));
 	return NULL;
 }
 

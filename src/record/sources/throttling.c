@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/cpu_limits.h"
+#include "kernel/proc.h"
 #include "perfdata/own/off_cpu.h"
 #include "perfdata/records/encode.h"
 
@@ -59,13 +60,10 @@ static bool read_group(const struct throttle_watch *watch, struct limited_group 
 	ssize_t size = pread(group->statistics, text, sizeof text - 1, 0);
 
 	text[MAX(size, 0)] = '\0';
-
-	const char *line = strstr(text, "\nthrottled_");
-	const char *number = line ? strchr(line, ' ') : NULL;
-	if (!number)
+	if (!strstr(text, "\nthrottled_"))
 		return false;
-	group->throttled_ns = strtoull(number, NULL, 10) *
-			      (starts_with(line, "\nthrottled_usec") ? NS_PER_US : 1);
+	group->throttled_ns = proc_field(text, "\nthrottled_usec", 0, 10) * NS_PER_US
+				      ?: proc_field(text, "\nthrottled_time", 0, 10);
 	group->read_at = clock_ns(watch->planned->event.attr.clockid);
 	return true;
 }

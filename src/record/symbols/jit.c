@@ -5,8 +5,9 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/pool.h"
+#include "kernel/task_stat.h"
+#include "kernel/task_status.h"
 #include "object/jit/file.h"
 #include "object/kernel/running.h"
 #include "object/locate/mapped_file.h"
@@ -15,7 +16,6 @@
 #define LINGER_NS (5 * NS_PER_SECOND)
 /* The times of files and processes lag by up to a tick. */
 #define TICK_NS (10 * NS_PER_MS)
-#define START_TIME_FIELD 22
 
 struct followed_file {
 	struct jit_file position;
@@ -57,53 +57,23 @@ static void forget_process(struct jit_capture *capture, struct jit_process *proc
 	jit_process_destroy(process);
 }
 
-/* Empty once the process is gone. */
-static const char *read_proc_file(i32 pid, const char *name, struct buffer *text)
-{
-	char path[64];
-
-	snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-	text->size = 0;
-	error_destroy(read_file(path, MIB, text));
-	return buffer_text(text);
-}
-
-/* The last number on a line of /proc/PID/status. */
-static long last_in_line(const char *status, const char *label, long otherwise)
-{
-	const char *line = strstr(status, label);
-	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
-
-	return tab ? strtol(tab + 1, NULL, 10) : otherwise;
-}
-
-static u64 start_time_in(const char *stat_line)
-{
-	const char *at = strrchr(stat_line, ')'); /* the end of the second field */
-
-	for (unsigned field = 2; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return 0;
-	return running_kernel_boot_time() +
-	       strtoull(at, NULL, 10) * (NS_PER_SECOND / (u64)sysconf(_SC_CLK_TCK));
-}
-
 static void describe_process(struct jit_process *process, i32 pid)
 {
-	AUTO(buffer_deinit) struct buffer text = {0};
-	const char *status = read_proc_file(pid, "status", &text);
 	AUTO_CLOSE int root = live_root(pid);
+	struct thread_status status;
+	struct task_stat stat;
 
+	thread_status_read(pid, &status);
 	*process = (struct jit_process){
 		.pid = pid,
-		.inner_pid = (i32)last_in_line(status, "\nNSpid:", pid),
-		.user = (uid_t)last_in_line(status, "\nUid:", 0),
+		.inner_pid = status.own_id,
+		.user = status.real_user,
+		.started_on = task_stat_read(pid, false, &stat)
+				      ? running_kernel_boot_time() + stat.start_ns
+				      : clock_ns(CLOCK_REALTIME) - LINGER_NS,
 		.tmp_folder = -1,
 		.dump_fd = -1,
 	};
-	process->started_on = start_time_in(read_proc_file(pid, "stat", &text))
-				      ?: clock_ns(CLOCK_REALTIME) - LINGER_NS;
 	if (root != OWN_ROOT)
 		error_destroy(path_open_folder(root, "/tmp", false, &process->tmp_folder));
 }

@@ -2,7 +2,7 @@
 #include <sys/syscall.h>
 
 #include "base/pool.h"
-#include "control/region.h"
+#include "kernel/task_status.h"
 #include "runtime/attached.h"
 
 /* A thread's habits are forgotten after this long without a capture. */

@@ -1,6 +1,8 @@
 /* Finds unwind entries by address. */
 #include "unwind/tables/table.h"
 
+#include "base/prefetch.h"
+
 #include <dwarf.h>
 
 /* A row of the linker's table: a function and its entry, both as distances from the header. */
@@ -135,8 +137,8 @@ static bool find_in_search_table(const struct unwind_table *table, u64 address, 
 	     count -= count / 2) {
 		const u8 *middle = row + count / 2 * SEARCH_ROW_SIZE;
 
-		__builtin_prefetch(row + count / 4 * SEARCH_ROW_SIZE);
-		__builtin_prefetch(middle + count / 4 * SEARCH_ROW_SIZE);
+		prefetch(row + count / 4 * SEARCH_ROW_SIZE);
+		prefetch(middle + count / 4 * SEARCH_ROW_SIZE);
 		if ((i32)load_u32(middle) <= (i64)(address - header))
 			row = middle;
 	}

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "perfdata/records/encode.h"
 #include "record/pipeline/describe.h"
 #include "record/sources/timer/maps.h"
@@ -79,17 +78,6 @@ bool heap_processes_include(struct heap_processes *processes, i32 pid, i32 tid)
 	return query.found;
 }
 
-static u64 resident_size(i32 pid)
-{
-	char path[32], line[128];
-	const char *second;
-
-	snprintf(path, sizeof path, "/proc/%d/statm", pid);
-	return read_line(path, line, sizeof line) && (second = strchr(line, ' '))
-		       ? strtoull(second, NULL, 10) * (u64)getpagesize()
-		       : 0;
-}
-
 void heap_processes_measure(struct heap_processes *processes, resident_visitor *visit,
 			    void *context)
 {
@@ -103,7 +91,8 @@ void heap_processes_measure(struct heap_processes *processes, resident_visitor *
 		struct map_entry entry = processes->known.entries.items[count];
 		struct heap_process *process = entry.pointer;
 		i32 pid = (i32)entry.key;
-		u64 resident = resident_size(pid) ?: resident_size(proc_living_thread(pid));
+		u64 resident =
+			proc_resident_size(pid) ?: proc_resident_size(proc_living_thread(pid));
 
 		if (!resident) {
 			forget(processes, entry);

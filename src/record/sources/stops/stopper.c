@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "kernel/events/open.h"
-#include "kernel/ptrace/status.h"
+#include "kernel/task_status.h"
 
 /* How often to look for threads that have blocked the signal, unless samples are rarer. */
 #define REVIEW_NS (10 * NS_PER_MS)

@@ -58,13 +58,10 @@ static u64 count_read_only_pages(struct process_maps *maps, i32 pid)
 		ALL = 0,
 		DATA = 5
 	};
-	char text[128], *at = text;
-	u64 pages[DATA + 1];
+	char pages[128];
 
-	task_file_read(&maps->statm, pid, "statm", text, sizeof text);
-	for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
-		pages[i] = strtoull(at, &at, 10);
-	return pages[ALL] - pages[DATA];
+	task_file_read(&maps->statm, pid, "statm", pages, sizeof pages);
+	return proc_field(pages, "", ALL, 10) - proc_field(pages, "", DATA, 10);
 }
 
 bool process_maps_lack(const struct process_maps *maps, u64 instruction)

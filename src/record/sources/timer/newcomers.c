@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "kernel/cgroup.h"
-#include "kernel/process_table.h"
+#include "kernel/task_stat.h"
 
 #define LOOK_EVERY_NS NS_PER_SECOND
 #define TRY_AGAIN_NS (30 * NS_PER_SECOND)
@@ -57,9 +57,9 @@ static struct error *list_target(const struct newcomers *newcomers, number_list 
 
 static bool is_ours(i32 pid)
 {
-	struct process_entry entry;
+	struct task_stat entry;
 
-	return pid == getpid() || (process_entry_read(pid, &entry) && entry.parent == getpid());
+	return pid == getpid() || (task_stat_read(pid, true, &entry) && entry.parent == getpid());
 }
 
 struct attaching {
