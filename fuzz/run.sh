@@ -67,6 +67,7 @@ fuzz_all() {
 }
 
 flags="-fsanitize=fuzzer-no-link -fno-sanitize-recover=all '-fsanitize-coverage-ignorelist=$ROOT/fuzz/unguided.txt'"
+flags+=" -Qunused-arguments -Wno-option-ignored" # the allocation library is built without sanitizers
 [[ -f $folder/build.ninja ]] || CC=clang CXX=clang++ meson setup "$folder" -Dtests=true -Doptimization=1 -Db_lundef=false \
 	-Db_sanitize=address,undefined -Dc_args="$flags" -Dcpp_args="$flags" >/dev/null
 ninja --quiet -C "$folder" "${names[@]/#/fuzz/}"
