@@ -40,6 +40,7 @@ struct module {
 
 	/* Private: what is loaded on first use. */
 	struct modules *owner;
+	struct module *namesake; /* the one before it in `by_path` */
 	struct once binary_sought, table_sought, debug_sought;
 	struct binary *binary;
 	struct binary *debug; /* a debug file, where the binary cannot be had */

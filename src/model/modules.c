@@ -66,7 +66,8 @@ void modules_deinit(struct modules *modules)
 	vec_for_each (module, &modules->list)
 		module_destroy(*module);
 	vec_deinit(&modules->list);
-	table_deinit(&modules->by_path);
+	table_deinit(&modules->files);
+	u64_map_deinit(&modules->by_path);
 	table_deinit(&modules->build_ids_by_path);
 	interner_deinit(&modules->lasting);
 }
@@ -77,11 +78,36 @@ static void offer_build_id(struct module *module, const struct build_id_entry *e
 	LOCK_SCOPE(&module->binary_sought.lock);
 	struct binary_identity *identity = &module->identity;
 
-	if (module->binary_sought.done || identity->build_id.size || entry->guest ||
+	if (module->binary_sought.done || identity->build_id.size ||
 	    !same_text(identity->path, entry->path))
 		return;
 	identity->build_id = entry->id;
 	identity->id_by_path = true;
+}
+
+static const struct build_id_entry *build_id_at_path(const struct modules *modules,
+						     const char *path)
+{
+	const struct build_id_entry *entries = modules->options.recording->build_ids.items;
+
+	table_for_each_match (probe, &modules->build_ids_by_path, hash_text(path))
+		if (same_text(entries[probe.position].path, path))
+			return &entries[probe.position];
+	return NULL;
+}
+
+static struct error *take_build_id(struct modules *modules, size_t position)
+{
+	const struct build_id_entry *entry = &modules->options.recording->build_ids.items[position];
+	u64 hash = hash_text(entry->path);
+	const struct map_entry *latest = u64_map_find(&modules->by_path, hash);
+
+	if (entry->guest || !entry->id.size || build_id_at_path(modules, entry->path))
+		return NULL;
+	TRY_ALLOC(table_add(&modules->build_ids_by_path, hash, position));
+	for (struct module *each = latest ? latest->pointer : NULL; each; each = each->namesake)
+		offer_build_id(each, entry);
+	return NULL;
 }
 
 static struct error *take_attachment(struct modules *modules, const struct attachment *attachment)
@@ -111,14 +137,8 @@ struct error *modules_refresh(struct modules *modules)
 {
 	const struct recording *recording = modules->options.recording;
 
-	for (size_t i = modules->build_ids_by_path.count; i < recording->build_ids.count; i++) {
-		u64 hash = hash_text(recording->build_ids.items[i].path);
-
-		TRY_ALLOC(table_add(&modules->build_ids_by_path, hash, i));
-		table_for_each_match (probe, &modules->by_path, hash)
-			offer_build_id(modules->list.items[probe.position],
-				       &recording->build_ids.items[i]);
-	}
+	for (; modules->build_ids_seen < recording->build_ids.count; modules->build_ids_seen++)
+		TRY(take_build_id(modules, modules->build_ids_seen));
 	modules->jit.growing = recording->growing;
 	for (; modules->attachments_seen < recording->attachments.count;
 	     modules->attachments_seen++) {
@@ -128,6 +148,29 @@ struct error *modules_refresh(struct modules *modules)
 					&recording->attachments.items[modules->attachments_seen]));
 	}
 	return NULL;
+}
+
+/* One path may stand for thousands of files, as where a test is built and run over and over. */
+static u64 hash_file(const struct binary_identity *file)
+{
+	bool has_own_id = file->build_id.size && !file->id_by_path;
+
+	return hash_pair(hash_text(file->path) + file->generation,
+			 has_own_id ? hash_bytes(file->build_id.bytes, BUILD_ID_MAX, 0)
+				    : hash_pair(file->inode, (u64)file->major << 32 | file->minor));
+}
+
+/* False without memory. */
+static bool index_module(struct modules *modules, struct module *module)
+{
+	struct map_entry *latest = u64_map_put(&modules->by_path, hash_text(module->identity.path));
+
+	if (!latest || (module->kind == MODULE_FILE &&
+			!table_add(&modules->files, hash_file(&module->identity), module->number)))
+		return false;
+	module->namesake = (struct module *)latest->pointer;
+	latest->pointer = module;
+	return true;
 }
 
 /* It copies the texts. NULL without memory. */
@@ -154,10 +197,11 @@ static struct module *add_module(struct modules *modules, enum module_kind kind,
 	identity->recorded_from = modules->recorded_from;
 	identity->recorded_at = modules->options.recorded_at;
 	identity->foreign = modules->foreign;
-	table_for_each_match (probe, &modules->build_ids_by_path, hash_text(identity->path))
-		offer_build_id(module,
-			       &modules->options.recording->build_ids.items[probe.position]);
-	if (!table_add(&modules->by_path, hash_text(identity->path), module->number))
+
+	const struct build_id_entry *listed = build_id_at_path(modules, identity->path);
+	if (listed)
+		offer_build_id(module, listed);
+	if (!index_module(modules, module))
 		return NULL;
 	return modules->list.items[modules->list.count++] = TAKE(module);
 }
@@ -188,10 +232,10 @@ static u64 time_of_day(const struct modules *modules, u64 time)
 
 static struct module *file_module(struct modules *modules, const struct mmap_record *mmap, u64 time)
 {
-	const char *path = identity_of_map(mmap, false).path;
+	struct binary_identity file = identity_of_map(mmap, false);
 
-	table_for_each_match (probe, &modules->by_path, hash_text(path))
-		if (is_same_file(modules->list.items[probe.position], mmap, path))
+	table_for_each_match (probe, &modules->files, hash_file(&file))
+		if (is_same_file(modules->list.items[probe.position], mmap, file.path))
 			return modules->list.items[probe.position];
 
 	struct module *module =
@@ -346,17 +390,16 @@ struct error *modules_map_kernel_symbol(struct modules *modules, const struct re
 	return NULL;
 }
 
-static struct error *index_by_path(struct modules *modules)
+static struct error *index_again(struct modules *modules)
 {
 	modules->last_file = NULL;
-	table_clear(&modules->by_path);
+	table_clear(&modules->files);
+	u64_map_deinit(&modules->by_path);
 	vec_for_each (each, &modules->list) {
 		struct module *module = *each;
 
 		module->number = (u32)(each - modules->list.items);
-		if (!module->retired)
-			TRY_ALLOC(table_add(&modules->by_path, hash_text(module->identity.path),
-					    module->number));
+		TRY_ALLOC(module->retired || index_module(modules, module));
 	}
 	return NULL;
 }
@@ -394,7 +437,7 @@ struct error *modules_release(struct modules *modules, u64 time, bool *changed)
 			module->retired = retired = true;
 	}
 	finder_release_unused(finder, time);
-	return retired ? index_by_path(modules) : NULL;
+	return retired ? index_again(modules) : NULL;
 }
 
 struct error *modules_sweep(struct modules *modules)
@@ -416,5 +459,5 @@ struct error *modules_sweep(struct modules *modules)
 		modules->list.items[kept++] = module;
 	}
 	modules->list.count = kept;
-	return index_by_path(modules);
+	return index_again(modules);
 }

@@ -20,10 +20,11 @@ struct modules {
 	struct language_names languages;
 	struct guests guests;
 	VEC(struct module *) list;
-	struct table by_path;
-	struct module *last_file;	/* of the latest map, if its path can mean nothing else */
-	struct table build_ids_by_path; /* over the recording's list, as far as it was taken in */
-	size_t attachments_seen;
+	struct table files;	  /* those that a map may mean, by all that it says of them */
+	struct u64_map by_path;	  /* by its hash: the latest module, which leads to the others */
+	struct module *last_file; /* of the latest map, if its path can mean nothing else */
+	struct table build_ids_by_path; /* the first for each in the recording's list */
+	size_t build_ids_seen, attachments_seen;
 	struct interner lasting; /* texts that outlive their modules */
 };
 

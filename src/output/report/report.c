@@ -210,7 +210,8 @@ struct error *report_write(const struct profile *profile, const struct report_op
 			   int fd)
 {
 	AUTO(buffer_deinit) struct buffer out = {0};
-	struct report_plan plan = {0};
+	AUTO(key_classes_deinit) struct key_classes classes = {0};
+	struct report_plan plan = {.ranking.classes = &classes};
 
 	TRY(make_plan(profile, options, &plan));
 	if (!options->bare && !options->live)

@@ -72,7 +72,8 @@ static inline u32 next_of(const struct call_graph *graph, const struct graph_pat
 		return NEXT_TRUNCATED;
 
 	u32 frame = path->frames[from_root - path->cut];
-	return NEXT_FRAMES + (graph->by_line ? frame : graph->ranking->first_frames[frame]);
+	return NEXT_FRAMES +
+	       (graph->by_line ? frame : graph->ranking->classes->first_frames.items[frame]);
 }
 
 /* The first level from `level` on at which two stacks may part. It looks no further than `most`. */

@@ -14,8 +14,8 @@ struct frame_row {
 /* The rows of some neighbouring entries. */
 struct share {
 	_Alignas(128) const struct ranking *ranking;
-	const struct entry_class *classes;
-	u32 first, end;
+	const struct entry_classes *classes;
+	u32 first, end; /* among those */
 
 	rank_list ranks;
 	struct u64_map rows;
@@ -56,8 +56,8 @@ struct counted {
 static NOINLINE bool find_row(struct share *share, const struct counted *counted, u32 frame)
 {
 	const struct ranking *ranking = share->ranking;
-	struct map_entry *row = u64_map_put(&share->rows, (u64)counted->class << 32 |
-								  ranking->frame_classes[frame]);
+	struct map_entry *row = u64_map_put(
+		&share->rows, (u64)counted->class << 32 | ranking->classes->of_frame.items[frame]);
 
 	if (row && share->rows.entries.count > share->ranks.count) {
 		struct rank rank = {
@@ -66,7 +66,7 @@ static NOINLINE bool find_row(struct share *share, const struct counted *counted
 			.measures = arena_calloc(&share->arena, ranking->measure_count,
 						 sizeof(struct measure)),
 			.ranking = ranking,
-			.places = (const void *)ranking->entry_classes.entries.items[counted->class]
+			.places = (const void *)ranking->place_lists.entries.items[counted->class]
 					  .text,
 		};
 
@@ -150,12 +150,13 @@ take_entry(struct share *share, enum pass pass, const struct counted *counted)
 	return NULL;
 }
 
-static struct counted counted_at(const struct share *share, u32 number)
+static struct counted counted_at(const struct share *share, u32 position)
 {
+	u32 number = share->classes->first + position;
 	const struct entry *entry = &share->ranking->profile->entries.items[number];
+	struct entry_class class = share->classes->list.items[position];
 
-	return (struct counted){entry, number, share->classes[number].class,
-				share->classes[number].measure,
+	return (struct counted){entry, number, class.class, class.measure,
 				ranking_weight(share->ranking, entry)};
 }
 
@@ -166,8 +167,8 @@ static struct error *count_share(void *context, size_t index, unsigned worker)
 
 	share->totals = arena_calloc(&share->arena, ranking->measure_count, sizeof *share->totals);
 	TRY_ALLOC(share->totals && vec_resize(&share->frame_rows, ranking->profile->frames.count));
-	for (u32 number = share->first; number < share->end; number++) {
-		struct counted counted = counted_at(share, number);
+	for (u32 i = share->first; i < share->end; i++) {
+		struct counted counted = counted_at(share, i);
 
 		if (counted.measure != NOT_SHOWN)
 			TRY(take_entry(share, PASS_COUNT, &counted));
@@ -181,8 +182,8 @@ static struct error *place_share(void *context, size_t index, unsigned worker)
 
 	vec_for_each (last, &share->last_entry)
 		*last = 0;
-	for (u32 number = share->first; number < share->end; number++) {
-		struct counted counted = counted_at(share, number);
+	for (u32 i = share->first; i < share->end; i++) {
+		struct counted counted = counted_at(share, i);
 
 		if (counted.measure == 0)
 			TRY(take_entry(share, PASS_PLACE, &counted));
@@ -265,9 +266,9 @@ static struct error *make_room(struct ranking *ranking, struct shares *shares)
 	return NULL;
 }
 
-struct error *ranking_count(struct ranking *ranking, const struct entry_class *classes)
+struct error *ranking_count(struct ranking *ranking, const struct entry_classes *classes)
 {
-	size_t entries = ranking->profile->entries.count;
+	size_t entries = classes->list.count;
 	/* Without callers, joining the rows would take as long as counting them. */
 	unsigned jobs = ranking->options.children ? MAX(ranking->profile->jobs, 1) : 1;
 	AUTO(shares_deinit)

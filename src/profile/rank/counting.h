@@ -11,5 +11,11 @@ struct entry_class {
 	u32 measure; /* that it counts in, or NOT_SHOWN */
 };
 
-/* Needs the classes of the frames, and one in `classes` for each entry. */
-MUST_USE struct error *ranking_count(struct ranking *ranking, const struct entry_class *classes);
+/* Those of a run of the profile's entries. */
+struct entry_classes {
+	u32 first;
+	VEC(struct entry_class) list;
+};
+
+/* Needs the classes of the frames too. */
+MUST_USE struct error *ranking_count(struct ranking *ranking, const struct entry_classes *classes);

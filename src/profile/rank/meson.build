@@ -1,5 +1,6 @@
 core_sources += files(
   'call_graph.c',
+  'classes.c',
   'coordinates.c',
   'counting.c',
   'hierarchy.c',

@@ -4,14 +4,8 @@
 #include "base/table.h"
 #include "profile/dimension.h"
 #include "profile/memory.h"
+#include "profile/rank/classes.h"
 #include "profile/rank/coordinates.h"
-
-#define MOST_KEYS 16
-
-struct sort_keys {
-	struct dimension items[MOST_KEYS];
-	size_t count;
-};
 
 struct ranking_options {
 	struct sort_keys keys;
@@ -24,6 +18,7 @@ struct ranking_options {
 	u32 leading_event;	  /* the position in `events` of the one to rank by */
 	const u32 *events;	  /* shown side by side. With none, the profile's own view is */
 	size_t event_count;
+	struct key_classes *classes; /* may be NULL. Rankings of other events can share them */
 };
 
 /* Weights are periods where events were named, and otherwise those of the profile's view. */
@@ -62,12 +57,10 @@ struct ranking {
 	rank_list ranks;
 	size_t measure_count;
 	bool has_memory;
-	struct measure *totals;	     /* over all entries; likewise one for each event */
-	u32 *frame_classes;	     /* equal for frames that agree in every key */
-	u32 *first_frames;	     /* for each frame, the first of its function */
-	struct u64_map latest_names; /* by tid */
+	struct measure *totals; /* over all entries; likewise one for each event */
+	struct key_classes *classes, own_classes;
 	struct coordinate_set coordinates[MOST_KEYS];
-	struct interner entry_classes; /* the distinct lists of those */
+	struct interner place_lists; /* the distinct lists of those */
 	struct arena arena;
 };
 

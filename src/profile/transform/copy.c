@@ -1,5 +1,7 @@
 #include "profile/transform/copy.h"
 
+#define NO_EVENT UINT32_MAX
+
 struct copying {
 	struct builder *builder;
 	const struct profile *profile;
@@ -9,6 +11,10 @@ struct copying {
 	VEC(u32) values, events, frames, threads;
 	VEC(const struct labels *) labels;
 	VEC(const struct tallied_stack *) stacks;
+
+	/* The events that the builder had, and that none of these has been matched with yet. */
+	struct u64_map unmatched; /* by the address of their name: the first one's position */
+	VEC(u32) next_namesake;
 
 	VEC(u32) edited, stack;
 	VEC(u64) amounts; /* in the builder's order of values */
@@ -22,6 +28,8 @@ static void copying_deinit(struct copying *copying)
 	vec_deinit(&copying->threads);
 	vec_deinit(&copying->labels);
 	vec_deinit(&copying->stacks);
+	u64_map_deinit(&copying->unmatched);
+	vec_deinit(&copying->next_namesake);
 	vec_deinit(&copying->edited);
 	vec_deinit(&copying->stack);
 	vec_deinit(&copying->amounts);
@@ -37,21 +45,34 @@ struct error *builder_copy_values(struct builder *builder, const struct profile 
 }
 
 /* One recording may have two events of one name, which stay two. */
-static bool is_free_match(const struct copying *copying, u32 position, const char *name)
+static struct error *list_unmatched(struct copying *copying)
 {
-	vec_for_each (taken, &copying->events)
-		if (*taken == position)
-			return false;
-	return same_text(copying->builder->profile->events.items[position].name, name);
+	__auto_type events = &copying->builder->profile->events;
+
+	TRY_ALLOC(vec_resize(&copying->next_namesake, events->count));
+	for (size_t i = events->count; i--;) {
+		uintptr_t name = (uintptr_t)events->items[i].name;
+		struct map_entry *first = u64_map_find(&copying->unmatched, name);
+
+		copying->next_namesake.items[i] = first ? (u32)first->value : NO_EVENT;
+		TRY_ALLOC(first = u64_map_put(&copying->unmatched, name));
+		first->value = i;
+	}
+	return NULL;
 }
 
 static struct error *copy_event(struct copying *copying, const struct profile_event *event)
 {
 	__auto_type events = &copying->builder->profile->events;
-	u32 position = 0;
+	const char *name = builder_text(copying->builder, event->name, strlen(event->name));
+	struct map_entry *first = u64_map_find(&copying->unmatched, (uintptr_t)name);
+	u32 position = (u32)events->count;
 
-	while (position < events->count && !is_free_match(copying, position, event->name))
-		position++;
+	TRY_ALLOC(name);
+	if (first && first->value != NO_EVENT) {
+		position = (u32)first->value;
+		first->value = copying->next_namesake.items[position];
+	}
 	TRY_ALLOC(vec_push(&copying->events, position));
 	if (position == events->count) {
 		struct profile_event added = *event;
@@ -122,6 +143,7 @@ static struct error *copy_lists(struct copying *copying)
 	TRY_ALLOC(vec_resize(&copying->amounts, made->value_types.count));
 	vec_for_each (type, &profile->value_types)
 		TRY_ALLOC(vec_push(&copying->values, profile_find_value(made, type->name)));
+	TRY(list_unmatched(copying));
 	vec_for_each (event, &profile->events)
 		TRY(copy_event(copying, event));
 	vec_for_each (thread, &profile->threads) {
