@@ -4,6 +4,8 @@
  */
 #include "analyze/stages/heap/ledger.h"
 
+#include <search.h>
+
 #define NO_HOLDER UINT32_MAX
 
 struct block {
@@ -11,12 +13,15 @@ struct block {
 	u32 holder;
 };
 
-typedef VEC(struct block) block_list;
+/* A tree of tsearch()'s. The maps lie apart, and their weight is their size. */
+struct maps {
+	void *root;
+};
 
 struct process {
 	struct u64_map places; /* from an address to its place in `blocks` */
-	block_list blocks;
-	block_list maps;	/* by address, and apart. Their weight is their size */
+	VEC(struct block) blocks;
+	struct maps maps;
 	struct u64_map resizes; /* by thread: the block or map that it last took up to resize */
 	u64 resident;
 	i64 threads; /* beside the first */
@@ -27,7 +32,7 @@ static void process_empty(struct process *process)
 {
 	u64_map_deinit(&process->places);
 	vec_deinit(&process->blocks);
-	vec_deinit(&process->maps);
+	tdestroy(TAKE(process->maps.root), free);
 	vec_for_each (entry, &process->resizes.entries)
 		free(entry->pointer);
 	u64_map_deinit(&process->resizes);
@@ -185,64 +190,66 @@ static struct block part_of(struct block map, u64 start, u64 end)
 	return map;
 }
 
-static size_t first_ending_after(const block_list *maps, u64 address)
+/* Those that overlap are equal. */
+static int compare_maps(const void *left, const void *right)
 {
-	size_t low = 0;
+	const struct block *a = left, *b = right;
 
-	for (size_t high = maps->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
+	return end_of(a) <= b->address ? -1 : end_of(b) <= a->address;
+}
 
-		if (end_of(&maps->items[middle]) <= address)
-			low = middle + 1;
-		else
-			high = middle;
+/* The lowest that reaches into the range, or NULL. */
+static struct block *first_map_in(const struct maps *maps, u64 start, u64 end)
+{
+	struct block *first = NULL, **found;
+
+	while (start < end &&
+	       (found = tfind(&(struct block){start, end - start}, &maps->root, compare_maps))) {
+		first = *found;
+		end = first->address;
 	}
-	return low;
+	return first;
 }
 
 /* Its addresses must be free. */
-static struct error *put_map(struct ledger *ledger, block_list *maps, struct block map)
+static struct error *put_map(struct ledger *ledger, struct maps *maps, struct block map)
 {
-	size_t at = first_ending_after(maps, map.address);
-
 	if (map.holder == NO_HOLDER || !map.size)
 		return NULL;
-	TRY_ALLOC(vec_reserve(maps, 1));
-	memmove(maps->items + at + 1, maps->items + at, (maps->count++ - at) * sizeof map);
-	maps->items[at] = map;
-	return book(ledger, &map, 1);
+
+	AUTO_FREE struct block *kept = malloc(sizeof *kept);
+	TRY_ALLOC(kept);
+	*kept = map;
+	TRY_ALLOC(tsearch(kept, &maps->root, compare_maps));
+	return book(ledger, TAKE(kept), 1);
 }
 
-/* Takes what lies in the range from the map at that position, and leaves the rest. */
-static struct error *cut_map(struct ledger *ledger, block_list *maps, size_t at,
+/* Takes what lies in the range from one of the maps, and leaves the rest. */
+static struct error *cut_map(struct ledger *ledger, struct maps *maps, struct block *kept,
 			     const struct block *range, struct block *taken)
 {
-	struct block map = maps->items[at];
+	struct block map = *kept;
 
 	*taken = part_of(map, MAX(map.address, range->address), MIN(end_of(&map), end_of(range)));
-	memmove(maps->items + at, maps->items + at + 1, (--maps->count - at) * sizeof map);
+	tdelete(kept, &maps->root, compare_maps);
+	free(kept);
 	TRY(taken->size == map.size ? release(ledger, &map, range->born) : book(ledger, &map, -1));
 	TRY(put_map(ledger, maps, part_of(map, map.address, taken->address)));
 	return put_map(ledger, maps, part_of(map, end_of(taken), end_of(&map)));
 }
 
-static bool overlaps(const block_list *maps, size_t at, const struct block *range)
-{
-	return range->size && at < maps->count && maps->items[at].address < end_of(range);
-}
-
 /* `taken` is the whole range, with the holder of its last part, or with none. */
-static struct error *unmap(struct ledger *ledger, block_list *maps, const struct block *range,
+static struct error *unmap(struct ledger *ledger, struct maps *maps, const struct block *range,
 			   struct block *taken)
 {
 	taken->holder = NO_HOLDER;
-	for (size_t at; overlaps(maps, at = first_ending_after(maps, range->address), range);)
-		TRY(cut_map(ledger, maps, at, range, taken));
+	for (struct block *map; (map = first_map_in(maps, range->address, end_of(range)));)
+		TRY(cut_map(ledger, maps, map, range, taken));
 	*taken = part_of(*taken, range->address, end_of(range));
 	return NULL;
 }
 
-static struct error *replace_map(struct ledger *ledger, block_list *maps, struct block map)
+static struct error *replace_map(struct ledger *ledger, struct maps *maps, struct block map)
 {
 	struct block old = {0};
 
@@ -251,40 +258,40 @@ static struct error *replace_map(struct ledger *ledger, block_list *maps, struct
 }
 
 /* What is reserved in the range becomes memory of the change's origin, or the reverse. */
-static struct error *convert(struct ledger *ledger, block_list *maps, const struct block *range,
+static struct error *convert(struct ledger *ledger, struct maps *maps, const struct block *range,
 			     const struct ledger_change *change, enum memory_kind kind)
 {
 	u64 from = range->address;
 
-	for (size_t at;
-	     from < end_of(range) && overlaps(maps, at = first_ending_after(maps, from), range);) {
-		struct block part = maps->items[at];
+	for (struct block *map; (map = first_map_in(maps, from, end_of(range)));) {
+		struct block part = *map;
 		bool reserved = ledger->holders.items[part.holder].kind == MEMORY_RESERVED;
 
 		from = end_of(&part);
 		if (reserved == (kind == MEMORY_RESERVED))
 			continue;
-		TRY(cut_map(ledger, maps, at, range, &part));
+		TRY(cut_map(ledger, maps, map, range, &part));
 		TRY(allocate(ledger, change, kind, &part));
 		TRY(put_map(ledger, maps, part));
 	}
 	return NULL;
 }
 
-static struct error *abandon(struct ledger *ledger, const block_list *blocks)
+static struct error *abandon(struct ledger *ledger, const struct block *block)
 {
-	vec_for_each (block, blocks) {
-		TRY(book(ledger, block, -1));
-		amount_add(&ledger->holders.items[block->holder].abandoned, amount_of(block));
-	}
+	TRY(book(ledger, block, -1));
+	amount_add(&ledger->holders.items[block->holder].abandoned, amount_of(block));
 	return NULL;
 }
 
 static struct error *end_program(struct ledger *ledger, struct process *process, bool for_good)
 {
 	TRY_ALLOC(process);
-	TRY(abandon(ledger, &process->blocks));
-	TRY(abandon(ledger, &process->maps));
+	vec_for_each (block, &process->blocks)
+		TRY(abandon(ledger, block));
+	for (const struct block *map = NULL;
+	     (map = first_map_in(&process->maps, map ? end_of(map) : 0, UINT64_MAX));)
+		TRY(abandon(ledger, map));
 	ledger->resident -= process->resident;
 	process_empty(process);
 	*process = (struct process){.ended = for_good};
