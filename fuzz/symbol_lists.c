@@ -17,10 +17,13 @@ static void look_up_entries(struct bytes entries)
 	AUTO(jit_table_deinit) struct jit_table table = {0};
 
 	error_destroy(jit_table_add(&table, entries));
-	for (size_t i = 0; i < MIN(table.ranges.count, 32); i++) {
-		u64 address = table.ranges.items[i].end - 1;
+	for (size_t i = 0; i < MIN(table.code.count, 32); i++) {
+		struct jit_code code = table.code.items[i];
+		u64 address = code.start + code.size - 1;
 		struct jit_answer answer = jit_table_at(&table, address, i * i);
-		if (!jit_table_at(&table, address, JIT_NO_TIME).covered ||
+
+		if ((code.start < address + 1 &&
+		     !jit_table_at(&table, address, JIT_NO_TIME).covered) ||
 		    (answer.symbol.name && address - answer.symbol.start >= answer.symbol.size))
 			abort();
 	}

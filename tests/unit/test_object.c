@@ -222,6 +222,60 @@ static void reused_address_is_named_only_when_certain(void **state)
 	assert_false(jit_table_at(&map.table, 0x1180, 700).covered);
 }
 
+static void layers_are_found_as_by_going_through_all(void **state)
+{
+	AUTO(layers_deinit) struct layers layers = {0};
+	u64 seed = 1;
+	u32 found[40];
+
+	/* Low addresses get hundreds of layers, and high ones a few. */
+	for (int i = 0; i < 3000; i++) {
+		u64 start = random_below(&seed, i % 2 ? 100 : 10000);
+
+		assert_true(layers_add(&layers, start, start + random_below(&seed, 30)));
+	}
+	for (int i = 0; i < 4000; i++) {
+		size_t first = random_below(&seed, 3000), checked = 0;
+		struct layer_search search = {random_below(&seed, i % 2 ? 130 : 10000),
+					      first,
+					      first + random_below(&seed, 3001 - first),
+					      i % 3,
+					      found,
+					      1 + (size_t)i % ARRAY_SIZE(found)};
+		size_t count = layers_search(&layers, search);
+
+		for (size_t step = 0; step < search.end - first && checked < search.most; step++) {
+			size_t at = search.from_last ? search.end - 1 - step : first + step;
+
+			if (layers.laid.items[at].start > search.address ||
+			    layers.laid.items[at].end <= search.address)
+				continue;
+			assert_true(checked < count);
+			assert_int_equal(found[checked++], at);
+		}
+		assert_int_equal(count, checked);
+	}
+}
+
+/* The map lists them out of order, as when a jitdump's threads write late. */
+static void each_of_many_functions_at_one_address_has_its_time(void **state)
+{
+	AUTO(followed_map_deinit) struct followed_map map = {memfd_create("map", 0)};
+	char line[64];
+
+	for (u64 i = 0; i < 500; i++) {
+		u64 turn = i ^ 1;
+
+		snprintf(line, sizeof line, "1000 10 query%" PRIu64 "\n", turn / 20);
+		append(&map, line, 100 * turn + 10, 100 * turn + (turn % 20 ? 1999 : 20));
+	}
+	for (u64 query = 0; query < 25; query++) {
+		snprintf(line, sizeof line, "query%" PRIu64, query);
+		assert_string_equal(jit_name(&map, 0x1008, 2000 * query + 1950), line);
+		assert_string_equal(jit_name(&map, 0x1008, 2000 * query + 15), query ? "" : line);
+	}
+}
+
 static void map_is_followed_through_cut_lines_and_rewrites(void **state)
 {
 	AUTO(followed_map_deinit) struct followed_map map = {memfd_create("map", 0)};
@@ -368,6 +422,8 @@ RUN_TESTS(cmocka_unit_test(ranges_agree_with_a_linear_search),
 	  cmocka_unit_test(iterated_symbols_may_be_cut_anywhere),
 	  cmocka_unit_test(iterator_lists_what_the_text_does),
 	  cmocka_unit_test(reused_address_is_named_only_when_certain),
+	  cmocka_unit_test(layers_are_found_as_by_going_through_all),
+	  cmocka_unit_test(each_of_many_functions_at_one_address_has_its_time),
 	  cmocka_unit_test(map_is_followed_through_cut_lines_and_rewrites),
 	  cmocka_unit_test(long_map_is_read_across_chunks),
 	  cmocka_unit_test(names_are_demangled_as_perf_prints_them),

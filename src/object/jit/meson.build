@@ -1,4 +1,5 @@
 core_sources += files(
   'file.c',
+  'layers.c',
   'table.c',
 )

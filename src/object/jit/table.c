@@ -8,6 +8,7 @@
 #include <endian.h>
 
 #define ENTRIES_VERSION 1
+#define CODE_AT_ONCE 8
 
 void jit_start_entries(struct buffer *out)
 {
@@ -57,19 +58,20 @@ void jit_table_deinit(struct jit_table *table)
 {
 	vec_deinit(&table->programs);
 	vec_deinit(&table->code);
-	vec_deinit(&table->ranges);
+	layers_deinit(&table->layers);
 	u64_map_deinit(&table->names_by_start);
 	arena_deinit(&table->names);
 }
 
-static struct error *add_code(struct jit_table *table, u64 start, u64 size, struct jit_code code)
+static struct error *add_code(struct jit_table *table, const char *name, u64 start,
+			      const struct jit_entry *entry)
 {
 	struct map_entry *latest = u64_map_put(&table->names_by_start, start);
+	struct jit_code code = {name, start, entry->size, entry->appeared, table->code.count};
 
 	TRY_ALLOC(latest && vec_push(&table->code, code));
-	latest->pointer = (void *)code.name;
-	table->sorted = false;
-	TRY_ALLOC(ranges_add(&table->ranges, start, start + size, table->code.count - 1));
+	latest->pointer = (void *)name;
+	table->has_times |= code.appeared.earliest || code.appeared.latest != UINT64_MAX;
 	return NULL;
 }
 
@@ -81,9 +83,8 @@ static struct error *read_entry(struct jit_table *table, struct cursor *cursor)
 		return error_new("the JIT symbols end early");
 
 	const char *name = (const char *)entry.name.data;
-	struct jit_code code = {.appeared = entry.appeared};
 	if (!entry.start && !*name) {
-		struct jit_program program = {code.appeared.earliest, table->code.count};
+		struct jit_program program = {entry.appeared.earliest, table->code.count};
 		TRY_ALLOC(vec_push(&table->programs, program));
 		return NULL;
 	}
@@ -91,12 +92,11 @@ static struct error *read_entry(struct jit_table *table, struct cursor *cursor)
 		const struct map_entry *old =
 			u64_map_find(&table->names_by_start, entry.moved_from);
 		name = old ? old->pointer : NULL;
-		TRY(add_code(table, entry.moved_from, entry.size, code));
-		code.name = name;
+		TRY(add_code(table, NULL, entry.moved_from, &entry));
 	} else {
-		TRY_ALLOC(code.name = arena_strdup(&table->names, name));
+		TRY_ALLOC(name = arena_strdup(&table->names, name));
 	}
-	return add_code(table, entry.start, entry.size, code);
+	return add_code(table, name, entry.start, &entry);
 }
 
 struct error *jit_table_add(struct jit_table *table, struct bytes entries)
@@ -109,15 +109,38 @@ struct error *jit_table_add(struct jit_table *table, struct bytes entries)
 	return NULL;
 }
 
-static const struct jit_code *code_of(const struct jit_table *table, const struct range *range)
+static int compare_appearances(const void *left, const void *right)
 {
-	return &table->code.items[range->value];
+	const struct jit_code *a = left, *b = right;
+
+	return COMPARE(a->appeared.earliest, b->appeared.earliest) ?: COMPARE(a->number, b->number);
 }
 
-static bool came_later(const struct jit_table *table, const struct range *a, const struct range *b)
+static void sort_code(struct jit_code *code, size_t count)
 {
-	return (COMPARE(code_of(table, a)->appeared.earliest, code_of(table, b)->appeared.earliest)
-			?: COMPARE(a->value, b->value)) > 0;
+	size_t sorted = 1;
+
+	while (sorted < count && compare_appearances(&code[sorted - 1], &code[sorted]) < 0)
+		sorted++;
+	if (sorted < count)
+		qsort(code, count, sizeof *code, compare_appearances);
+}
+
+/* False without memory. */
+static bool lay_code(struct jit_table *table)
+{
+	size_t first = 0;
+
+	vec_for_each (program, &table->programs) {
+		sort_code(table->code.items + first, program->first_code - first);
+		first = program->first_code;
+	}
+	sort_code(table->code.items + first, table->code.count - first);
+	layers_deinit(&table->layers);
+	vec_for_each (code, &table->code)
+		if (!layers_add(&table->layers, code->start, code->start + code->size))
+			return false;
+	return true;
 }
 
 /* Positions in the table's code. */
@@ -140,9 +163,43 @@ static struct code_span program_at(const struct jit_table *table, u64 time)
 	return span;
 }
 
-static bool span_holds(struct code_span span, const struct range *range)
+/* The end of the code in the span that might have appeared by then. */
+static size_t appeared_by(const struct jit_table *table, struct code_span span, u64 time)
 {
-	return span.first <= range->value && range->value < span.end;
+	while (span.first < span.end) {
+		size_t middle = span.first + (span.end - span.first) / 2;
+
+		if (table->code.items[middle].appeared.earliest <= time)
+			span.first = middle + 1;
+		else
+			span.end = middle;
+	}
+	return span.end;
+}
+
+/* Goes back through the span's code at the address, to the last that had certainly appeared. */
+static struct symbol agreed_symbol(struct jit_table *table, struct code_span span, u64 address,
+				   u64 time)
+{
+	struct symbol agreed = {0};
+	u32 found[CODE_AT_ONCE];
+
+	for (size_t count = CODE_AT_ONCE; count == CODE_AT_ONCE;) {
+		count = layers_search(&table->layers,
+				      (struct layer_search){address, span.first, span.end, true,
+							    found, CODE_AT_ONCE});
+		for (size_t i = 0; i < count; i++) {
+			const struct jit_code *code = &table->code.items[found[i]];
+
+			if (!code->name || (agreed.name && !same_text(code->name, agreed.name)))
+				return (struct symbol){0};
+			agreed = (struct symbol){code->name, code->start, code->size};
+			if (code->appeared.latest <= time)
+				return agreed;
+			span.end = found[i];
+		}
+	}
+	return agreed;
 }
 
 /*
@@ -152,37 +209,20 @@ static bool span_holds(struct code_span span, const struct range *range)
  */
 struct jit_answer jit_table_at(struct jit_table *table, u64 address, u64 time)
 {
-	const struct range *certain = NULL, *chosen = NULL;
-	struct code_span program = program_at(table, time);
-	u64 first_appearance = UINT64_MAX;
-	size_t count = 0;
+	struct code_span span = program_at(table, time);
+	u32 oldest[2];
 
-	if (!table->sorted && !ranges_sort(&table->ranges))
+	if (table->layers.laid.count < table->code.count && !lay_code(table))
 		return (struct jit_answer){0};
-	table->sorted = true;
-	ranges_for_each_at (range, &table->ranges, address) {
-		struct jit_window appeared = code_of(table, range)->appeared;
-		if (!span_holds(program, range))
-			continue;
-		if (appeared.latest <= time && (!certain || came_later(table, range, certain)))
-			certain = range;
-		first_appearance = MIN(first_appearance, appeared.earliest);
-		count++;
-	}
 
-	struct jit_answer answer = {.covered = count > 0, .varies = count > 1};
-	u64 horizon = time == JIT_NO_TIME ? UINT64_MAX : MAX(time, first_appearance);
-	ranges_for_each_at (range, &table->ranges, address) {
-		const struct jit_code *code = code_of(table, range);
-		if (!span_holds(program, range) || code->appeared.earliest > horizon ||
-		    (certain && came_later(table, certain, range)))
-			continue;
-		if (!code->name || (chosen && !same_text(code->name, code_of(table, chosen)->name)))
-			return answer;
-		chosen = range;
-	}
-	if (chosen)
-		answer.symbol = (struct symbol){code_of(table, chosen)->name, chosen->start,
-						chosen->end - chosen->start};
-	return answer;
+	size_t count = layers_search(&table->layers,
+				     (struct layer_search){address, span.first, span.end, false,
+							   oldest, ARRAY_SIZE(oldest)});
+	if (!count)
+		return (struct jit_answer){0};
+	if (time != JIT_NO_TIME)
+		span.end = appeared_by(table, span,
+				       MAX(time, table->code.items[oldest[0]].appeared.earliest));
+	return (struct jit_answer){agreed_symbol(table, span, address, time), .covered = true,
+				   .varies = count > 1 && table->has_times};
 }

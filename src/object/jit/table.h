@@ -11,7 +11,7 @@
 #include "base/cursor.h"
 #include "base/table.h"
 #include "object/binary.h"
-#include "object/ranges.h"
+#include "object/jit/layers.h"
 
 /* For a sample whose time is unknown, or on another clock. */
 #define JIT_NO_TIME 0
@@ -43,7 +43,9 @@ MUST_USE bool jit_take_entry(struct cursor *entries, struct jit_entry *entry);
 
 struct jit_code {
 	const char *name; /* NULL where code has moved away */
+	u64 start, size;
 	struct jit_window appeared;
+	size_t number; /* in the order of listing */
 };
 
 struct jit_program {
@@ -53,10 +55,10 @@ struct jit_program {
 
 /* All zeros is an empty one. One thread at a time. */
 struct jit_table {
-	VEC(struct jit_code) code;
+	VEC(struct jit_code) code; /* once laid, each program's is in the order of appearance */
 	VEC(struct jit_program) programs;
-	range_list ranges;
-	bool sorted;
+	struct layers layers;
+	bool has_times;
 	struct u64_map names_by_start;
 	struct arena names;
 };
