@@ -232,9 +232,12 @@ bool symbol_table_at(const struct symbol_table *table, u64 address, struct symbo
 {
 	const struct range *best = NULL;
 
-	ranges_for_each_at (range, &table->ranges, address)
+	ranges_for_each_at (range, &table->ranges, address) {
+		if (best && table->names.items[best->value].sized && range->start < best->start)
+			break;
 		if (!best || compare_names(table, range, best) > 0)
 			best = range;
+	}
 	if (best)
 		*symbol = symbol_of(table, best);
 	return best;
