@@ -111,7 +111,16 @@ def test_go():
 
 
 def test_late_code_in_a_burst_is_not_charged_for_early_code(rhythms):
-    assert part(timed(rhythms, "bursts", 1.5, options=("-F", 1500)), "early", "late") == pytest.approx(50, abs=6)
+    assert part(timed(rhythms, "bursts", 3, options=("-F", 1500)), "early", "late") == pytest.approx(50, abs=6)
+
+
+@pytest.mark.skipif(re.match(r"6\.([6-9]|1[01])\.", os.uname().release) is not None,
+                    reason="a thread that wakes does not preempt in this kernel")
+def test_bursts_that_are_full_of_system_calls_keep_their_samples(rhythms):
+    """Where an interrupt takes longer than the time between two calls, every plain stop comes in one."""
+    record(rhythms, "bursts", 1, options=TIMER)
+    assert sample_count("perf.data") >= 300
+    assert seconds_in() == pytest.approx(1, rel=0.1)
 
 
 def test_time_in_the_kernel_is_shown_in_its_caller(rhythms):

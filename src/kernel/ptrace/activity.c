@@ -90,6 +90,13 @@ void activity_read_name(struct activity *activity)
 	read_stat(activity, &(struct task_stat){0});
 }
 
+bool activity_is_awake(struct activity *activity)
+{
+	struct task_stat stat;
+
+	return read_stat(activity, &stat) && stat.state == 'R';
+}
+
 u64 activity_stack_start(struct activity *activity)
 {
 	struct task_stat stat;

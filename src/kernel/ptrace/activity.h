@@ -61,6 +61,8 @@ void activity_close(struct activity *activity);
 void activity_count(struct activity *activity, u64 now);
 
 void activity_read_name(struct activity *activity);
+/* Asks afresh, and leaves what the latest look found. */
+bool activity_is_awake(struct activity *activity);
 /* Where the stack of the process's first thread begins. 0 when unknown. */
 u64 activity_stack_start(struct activity *activity);
 

@@ -170,20 +170,20 @@ static struct error *stopped(struct tracer_client *client, struct tracee *tracee
 	struct followed_process *process = tracee->process->data;
 	struct followed_thread *thread = tracee->data;
 	bool between_programs = thread->between_programs;
-	bool in_call = registers->call_number >= 0;
+	bool in_call = registers->call_number >= 0, covered = true;
 
 	begin_sample(&emitter);
 	thread->between_programs = false;
-	if (in_call && !thread->preempted && !thread->share.is_brief && !tracee->activity.coarse)
+	if (in_call && !between_programs && !follower->events.user_only)
+		covered = share_covers_call(&follower->shares, &thread->share, &tracee->activity,
+					    follower->due.period, thread->preempted);
+	if (in_call && !thread->preempted && share_wants_preemption(&thread->share) &&
+	    !tracee->activity.coarse)
 		preemptors_suspect(&follower->preemptors, tracee->activity.cpu, emitter.time);
-	if (follower->events.user_only && (between_programs || in_call))
-		return NULL;
-	if (in_call && !between_programs &&
-	    !share_covers_call(&thread->share, &tracee->activity, follower->due.period,
-			       thread->preempted)) {
+	if (!covered)
 		share_refund(&thread->share, follower->due.period);
+	if (!covered || (follower->events.user_only && (between_programs || in_call)))
 		return NULL;
-	}
 	if (between_programs) {
 		make_kernel_sample(&emitter);
 	} else {
@@ -316,9 +316,10 @@ static bool ask_for_stop(struct follower *follower, struct tracee *tracee)
 	struct followed_thread *thread = tracee->data;
 	enum preemption preemption = PREEMPTION_UNOFFERED;
 
-	/* A brief thread may be asleep by the time that it could be preempted. */
-	if (!tracee->activity.displaced && !thread->share.is_brief && !tracee->interrupted)
-		preemption = preemptors_stop(&follower->preemptors, tracee, follower->tick_due,
+	if (!tracee->activity.displaced && share_wants_preemption(&thread->share) &&
+	    !tracee->interrupted)
+		preemption = preemptors_stop(&follower->preemptors, tracee, thread->share.is_brief,
+					     follower->tick_due,
 					     follower->tick_due + follower->interval);
 	if (preemption == PREEMPTION_MISSED) {
 		share_refund(&thread->share, thread->due);

@@ -155,8 +155,8 @@ static bool await_hold(struct preemptor *preemptor, u64 due)
 	return preemptor->hold == HOLD_KEPT;
 }
 
-enum preemption preemptors_stop(struct preemptors *set, struct tracee *tracee, u64 tick,
-				u64 next_tick)
+enum preemption preemptors_stop(struct preemptors *set, struct tracee *tracee, bool may_sleep,
+				u64 tick, u64 next_tick)
 {
 	const struct map_entry *entry = u64_map_find(&set->by_cpu, (u32)tracee->activity.cpu);
 	struct preemptor *preemptor = entry ? entry->pointer : NULL;
@@ -165,22 +165,23 @@ enum preemption preemptors_stop(struct preemptors *set, struct tracee *tracee, u
 		return PREEMPTION_UNOFFERED;
 
 	u64 now = monotonic_ns(), due = preemptor->due;
-	if (now > due)
-		preemptor->lag += LAG_STEPS_WHEN_LATE * LAG_STEP_NS;
-	preemptor->lag = MIN(MAX(preemptor->lag, LAG_STEP_NS) - LAG_STEP_NS, LONGEST_LAG_NS);
 	preemptor->tick = next_tick;
 	preemptor->due = next_tick + preemptor->lag; /* which it reads before it sleeps again */
 
-	bool held = now <= due && await_hold(preemptor, due);
-	if (held)
+	bool held = await_hold(preemptor, due);
+	bool stops = held && (!may_sleep || activity_is_awake(&tracee->activity));
+	if (stops)
 		tracee_stop(tracee);
 	preemptor->hold = HOLD_NONE;
+	if (!held && now > due)
+		preemptor->lag += LAG_STEPS_WHEN_LATE * LAG_STEP_NS;
+	preemptor->lag = MIN(MAX(preemptor->lag, LAG_STEP_NS) - LAG_STEP_NS, LONGEST_LAG_NS);
 	preemptor->misses = held ? 0 : preemptor->misses + 1;
 	if (preemptor->misses >= HOPELESS_MISSES) {
 		preemptor->ticks_left = 0;
 		preemptor->rests_until = now + REST_NS;
 	}
-	if (held)
+	if (stops)
 		return PREEMPTED;
 	return preemptor->misses <= CHANCE_MISSES ? PREEMPTION_MISSED : PREEMPTION_UNOFFERED;
 }

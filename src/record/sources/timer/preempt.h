@@ -30,6 +30,9 @@ enum preemption {
 	PREEMPTION_UNOFFERED,
 };
 
-/* For a thread that runs on another CPU, at the tick that was due at `tick`. */
-enum preemption preemptors_stop(struct preemptors *set, struct tracee *tracee, u64 tick,
-				u64 next_tick);
+/*
+ * For a thread that runs on another CPU, at the tick that was due at `tick`. One that `may_sleep`
+ * before it is preempted is looked at once more, and missed if it has.
+ */
+enum preemption preemptors_stop(struct preemptors *set, struct tracee *tracee, bool may_sleep,
+				u64 tick, u64 next_tick);

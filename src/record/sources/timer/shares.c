@@ -8,6 +8,8 @@
 #define KERNEL_TICK_NS 4e6
 /* A debt is spread over about this many samples. */
 #define INSTALMENTS 4
+/* A sample weighs this much only after many in a row have been given up. */
+#define STARVED_PERIODS 3
 /* After this many periods without a fair tick, an unfair one is better than none. */
 #define PATIENCE_PERIODS 32
 /*
@@ -88,18 +90,22 @@ u64 share_claim(struct shares *shares, struct share *share, const struct activit
 	return (u64)(periods * period);
 }
 
-bool share_covers_call(struct share *share, const struct activity *activity, u64 weight,
-		       bool preempted)
+bool share_covers_call(const struct shares *shares, struct share *share,
+		       const struct activity *activity, u64 weight, bool preempted)
 {
 	if (!share->paid_for_calls)
 		share->paid_for_calls = activity->kernel_ns - MIN(activity->kernel_ns, weight);
 
 	/* The kernel's count is itself sampled, at its own ticks. */
 	u64 doubt = COARSE_TOLERANCE_NS + (u64)sqrt((double)activity->kernel_ns * KERNEL_TICK_NS);
-	if (!activity->coarse && !preempted && share->paid_for_calls > activity->kernel_ns + doubt)
-		return false;
-	share->paid_for_calls += weight;
-	return true;
+	bool covered = activity->coarse || preempted ||
+		       share->paid_for_calls <= activity->kernel_ns + doubt;
+
+	if (!preempted)
+		share->starves = !covered && weight >= STARVED_PERIODS * shares->period;
+	if (covered)
+		share->paid_for_calls += weight;
+	return covered;
 }
 
 void share_refund(struct share *share, u64 weight)

@@ -29,6 +29,7 @@ struct share {
 	} measured_from;
 	bool is_lively; /* it sleeps or wakes others often */
 	bool is_brief;	/* it runs for only a few milliseconds between sleeps */
+	bool starves;	/* so many of its stops come in system calls that few give a sample */
 	bool heir;	/* it has had what was left under its present name */
 };
 
@@ -50,8 +51,14 @@ u64 share_claim(struct shares *shares, struct share *share, const struct activit
  * the thread was not `preempted` (see preempt.h). This keeps those within the time that the kernel
  * has counted as its own.
  */
-bool share_covers_call(struct share *share, const struct activity *activity, u64 weight,
-		       bool preempted);
+bool share_covers_call(const struct shares *shares, struct share *share,
+		       const struct activity *activity, u64 weight, bool preempted);
+/* A brief thread is best stopped at once: a delay leaves the code after its wake-ups unseen. */
+static inline bool share_wants_preemption(const struct share *share)
+{
+	return !share->is_brief || share->starves;
+}
+
 /* For a sample that is given up. Later ones make up for it. */
 void share_refund(struct share *share, u64 weight);
 
