@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -46,7 +47,13 @@ static void stop(pid_t pid)
 int main(void)
 {
 	pid_t recorder = getppid();
+	cpu_set_t allowed, here;
 
+	/* Each CPU has its own ring. */
+	sched_getaffinity(0, sizeof allowed, &allowed);
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	sched_setaffinity(0, sizeof here, &here);
 	stop(recorder);
 	for (int i = 0; i < 3000; i++)
 		dlclose(dlopen("./one.so", RTLD_NOW));
@@ -54,6 +61,7 @@ int main(void)
 	void (*work)(double) = (void (*)(double))dlsym(dlopen("./two.so", RTLD_NOW), "plugin_two");
 	pid_t child = fork();
 
+	sched_setaffinity(0, sizeof allowed, &allowed);
 	pthread_setname_np(pthread_self(), child ? "parent" : "child");
 	work(0.05);
 	if (child)
