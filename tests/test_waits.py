@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from forge_kernel import Trace
 from support import (PERCH, ROOT, build, calls, folded, needs_root, perch, refusal, run, running, sample_count,
                      unprivileged)
 from tracefs import need, traced, traced_perf, traced_perf_record
@@ -236,7 +237,10 @@ def test_sched_record_agrees_with_the_program_and_with_perf(program):
     times = truth(traced("sched", "record", program, "mix"))
     tid = re.search(r"holder\[(\d+)/(\d+)\]", perch("sched", "timehist", "-c", "holder"))
     ran, _, average, longest, _, _, median, p90, p99, waited = delay_rows("--tid", tid[2])["timed_waits"]
-    assert 100 <= ran <= times["compute"] / MS + 50
+    # Some kernels hide the switches of their own helpers. A run that began with one shows as a wait, and no run.
+    stays = (line.split() for line in perch("sched", "timehist", "--tid", tid[2]).splitlines()[3:])
+    unseen = sum(float(words[3]) for words in stays if words[5] == "0.000")
+    assert 100 - unseen <= ran <= times["compute"] / MS + 50
     assert ran + waited >= times["main"] / MS
     assert 0 < median <= p90 <= p99 <= longest and average <= longest
 
@@ -244,6 +248,20 @@ def test_sched_record_agrees_with_the_program_and_with_perf(program):
         return [float(line.split()[4]) for line in text.splitlines() if f" holder[{tid[1]}/" in line[:60]]
     theirs = delays(traced_perf("sched", "timehist"))
     assert len(theirs) >= 3 and max(theirs) <= max(delays(perch("sched", "timehist"))) + 0.002
+
+
+def test_a_missing_switch_gives_no_run_time_and_no_delay():
+    """Thread 8 never leaves in the records, and nothing shows 7 coming back after it."""
+    fields = {"prev_pid": "i", "prev_state": "Q", "next_pid": "i"}
+    trace = Trace("sched", tracepoints={"sched:sched_switch": (fields, '"%d", REC->next_pid')})
+    for tid, name in ((7, "seen"), (8, "hidden"), (9, "other")):
+        trace.comm(name, tid=tid)
+    for time, leaver, comer in ((1, 9, 7), (3, 7, 8), (50, 7, 9), (52, 9, 7), (100, 7, 9)):
+        trace.hit("sched_switch", int(time * MS), pid=leaver, prev_pid=leaver, next_pid=comer)
+    trace.save()
+    rows = delay_rows()
+    assert rows["hidden"][0] == 0
+    assert (rows["seen"][0], rows["seen"][3]) == (50, 2)
 
 
 def test_sched_without_privileges(program):

@@ -75,6 +75,7 @@ void schedule_deinit(struct schedule *schedule)
 {
 	tracing_deinit(&schedule->tracing);
 	u64_map_deinit(&schedule->threads);
+	u64_map_deinit(&schedule->occupants);
 	arena_deinit(&schedule->arena);
 }
 
@@ -131,13 +132,18 @@ static struct error *seen_running(struct schedule *schedule, struct scheduled *t
 	return NULL;
 }
 
+static struct error *left_unseen(struct schedule *schedule, struct scheduled *thread)
+{
+	schedule->mended++;
+	TRY(change(schedule, thread, thread->last_seen, SPELL_PREEMPTED));
+	thread->mended = true;
+	return NULL;
+}
+
 static struct error *comes(struct schedule *schedule, struct scheduled *thread, u64 time, i32 cpu)
 {
-	if (thread->spell == SPELL_RUNNING && time > thread->last_seen + SLACK_NS) {
-		schedule->mended++;
-		TRY(change(schedule, thread, thread->last_seen, SPELL_PREEMPTED));
-		thread->mended = true;
-	}
+	if (thread->spell == SPELL_RUNNING && time > thread->last_seen + SLACK_NS)
+		TRY(left_unseen(schedule, thread));
 	thread->cpu = cpu;
 	if (thread->spell == SPELL_RUNNING || thread->spell == SPELL_GONE)
 		return NULL;
@@ -170,6 +176,21 @@ static struct error *apply_switch(struct schedule *schedule, const struct item *
 		      item->kind == ITEM_BLOCK ? SPELL_BLOCKED : SPELL_PREEMPTED);
 }
 
+/* The thread that last came onto the CPU has left it by now, with a record or without. */
+static struct error *hand_over(struct schedule *schedule, i32 cpu, i32 comer)
+{
+	struct map_entry *occupant = u64_map_put(&schedule->occupants, (u32)cpu);
+	TRY_ALLOC(occupant);
+
+	const struct map_entry *entry = u64_map_find(&schedule->threads, occupant->value);
+	struct scheduled *thread = entry && entry->key != (u32)comer ? entry->pointer : NULL;
+
+	occupant->value = (u32)comer;
+	return thread && thread->spell == SPELL_RUNNING && thread->cpu == cpu && cpu >= 0
+		       ? left_unseen(schedule, thread)
+		       : NULL;
+}
+
 static struct error *apply_switch_tracepoint(struct schedule *schedule,
 					     const struct schedule_event *event,
 					     const struct item *item, struct bytes raw)
@@ -178,12 +199,14 @@ static struct error *apply_switch_tracepoint(struct schedule *schedule,
 	enum spell next = state & DEAD_STATES	    ? SPELL_GONE
 			  : state & SLEEPING_STATES ? SPELL_BLOCKED
 						    : SPELL_PREEMPTED;
+	i32 comer = (i32)field_number(event->comer, raw);
 	struct scheduled *thread;
 
 	TRY(find_thread(schedule, (i32)field_number(event->leaver, raw), NULL, &thread));
 	if (thread)
 		TRY(leaves(schedule, thread, item->time, item->cpu, next));
-	TRY(find_thread(schedule, (i32)field_number(event->comer, raw), NULL, &thread));
+	TRY(hand_over(schedule, item->cpu, comer));
+	TRY(find_thread(schedule, comer, NULL, &thread));
 	return thread ? comes(schedule, thread, item->time, item->cpu) : NULL;
 }
 

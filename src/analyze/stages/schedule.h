@@ -67,7 +67,8 @@ struct schedule {
 	struct schedule_event *events; /* one for each of the recording's */
 	bool has_switch_records, has_switches;
 
-	struct u64_map threads; /* by tid */
+	struct u64_map threads;	  /* by tid */
+	struct u64_map occupants; /* by CPU: the tid that sched_switch last put there */
 	struct arena arena;
 	u64 first_time, last_time;
 	u32 running;

@@ -35,11 +35,11 @@ static void end_wait(struct meter *meter, struct delayed *thread, u64 time)
 
 	meter->blocks += scheduled->spell == SPELL_BLOCKED;
 	meter->wakes += scheduled->spell == SPELL_BLOCKED && ready;
-	thread->delay_known = ready;
+	thread->delay_known = ready && !scheduled->mended;
 	thread->run = (struct run){
 		.waker = scheduled->waker,
 		.wait = time - scheduled->since,
-		.delay = ready ? time - MIN(ready, time) : 0,
+		.delay = thread->delay_known ? time - MIN(ready, time) : 0,
 	};
 }
 
