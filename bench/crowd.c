@@ -1,7 +1,8 @@
-/* Work that is spread thinly: crowd threads COUNT, or crowd maps COUNT. */
+/* Work that is spread thinly: crowd threads|maps|functions|regions COUNT. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,6 +10,7 @@
 
 #define AT_ONCE 100
 #define LIVE_MAPS 20000 /* under the kernel's usual limit */
+#define SPIN_SIZE 128	/* generously */
 #define SPAN (1L << 16) /* of addresses for each map */
 
 extern const char __executable_start[];
@@ -57,10 +59,48 @@ static int run_in_maps(long count)
 	return 0;
 }
 
+/* As a JIT compiler that puts each function in the place of the last. */
+static int run_functions(long count)
+{
+	void *code = mmap(NULL, SPIN_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char path[32];
+
+	snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+
+	int map = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+	if (code == MAP_FAILED || map < 0)
+		return 1;
+	memcpy(code, (const void *)spin, SPIN_SIZE);
+	__builtin___clear_cache(code, (char *)code + SPIN_SIZE);
+	for (long i = 0; i < count; i++) {
+		dprintf(map, "%p %x query%ld\n", code, SPIN_SIZE, i);
+		((void *(*)(void *))code)((void *)200000);
+	}
+	return unlink(path) != 0;
+}
+
+static int map_regions(long count)
+{
+	while (count--)
+		if (mmap(NULL, SPAN, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
+		    MAP_FAILED)
+			return 1;
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
-	if (argc != 3)
-		return 2;
-	return (strcmp(argv[1], "maps") == 0 ? run_in_maps
-					     : start_threads)(strtol(argv[2], NULL, 10));
+	static const struct {
+		const char *name;
+		int (*run)(long count);
+	} modes[] = {{"threads", start_threads},
+		     {"maps", run_in_maps},
+		     {"functions", run_functions},
+		     {"regions", map_regions}};
+
+	for (size_t i = 0; argc == 3 && i < sizeof modes / sizeof *modes; i++)
+		if (strcmp(argv[1], modes[i].name) == 0)
+			return modes[i].run(strtol(argv[2], NULL, 10));
+	return 2;
 }

@@ -135,6 +135,21 @@ const struct profile_event *profile_chosen_event(const struct profile *profile)
 	return NULL;
 }
 
+u32 profile_first_entry(const struct profile *profile, u32 event)
+{
+	size_t low = 0, high = profile->entries.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (profile->entries.items[middle].event < event)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return (u32)low;
+}
+
 static bool is_meant(const struct profile *profile, u32 event, u32 wanted)
 {
 	return wanted == CHOSEN_EVENTS ? profile->events.items[event].chosen : event == wanted;
@@ -143,9 +158,12 @@ static bool is_meant(const struct profile *profile, u32 event, u32 wanted)
 /* The period that all the samples have, as far as their sums tell, or else 0. */
 static u64 common_period(const struct profile *profile, u32 event)
 {
+	bool several = event == CHOSEN_EVENTS;
+	size_t end = several ? profile->entries.count : profile_first_entry(profile, event + 1);
 	u64 period = 0;
 
-	vec_for_each (entry, &profile->entries) {
+	for (size_t i = several ? 0 : profile_first_entry(profile, event); i < end; i++) {
+		const struct entry *entry = &profile->entries.items[i];
 		const u64 *values = entry->values;
 
 		if (entry->activity != ACTIVITY_RUNNING || !is_meant(profile, entry->event, event))
@@ -163,7 +181,8 @@ struct weight_scale profile_event_scale(const struct profile *profile, u32 event
 {
 	u64 period = common_period(profile, event);
 
-	for (u32 i = 0; !period && i < profile->events.count; i++) {
+	for (u32 i = event == CHOSEN_EVENTS ? 0 : event; !period && i < profile->events.count;
+	     i++) {
 		const struct profile_event *meant = &profile->events.items[i];
 
 		if (is_meant(profile, i, event))

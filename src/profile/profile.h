@@ -199,6 +199,9 @@ struct weight_scale {
 
 #define UNIT_SAMPLES "samples"
 
+/* Where the entries of an event start, or would. */
+u32 profile_first_entry(const struct profile *profile, u32 event);
+
 /* Where all samples have the same period, weights are shown as counts of samples. */
 struct weight_scale profile_scale(const struct profile *profile);
 /* The same for the periods of one event, or of CHOSEN_EVENTS together. */

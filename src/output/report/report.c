@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/pool.h"
+#include "base/sort.h"
 #include "output/common/wording.h"
 #include "output/report/rows.h"
 #include "profile/rank/hierarchy.h"
@@ -197,13 +198,36 @@ static struct error *make_plan(const struct profile *profile, const struct repor
 	return columns_plan(choice, profile, ranking, &plan->columns);
 }
 
-/* Whether the event has a column in the table that `leader` starts. */
-static bool stands_beside(const struct profile *profile, const struct report_options *options,
-			  u32 event, u32 leader)
+/* A table for each group of events, or each event, that has samples. */
+static struct error *write_tables(const struct profile *profile,
+				  const struct report_options *options,
+				  const struct report_plan *plan, int fd)
 {
-	if (options->chosen_only)
-		return event == leader && profile->events.items[event].chosen;
-	return (options->no_group ? event : profile->events.items[event].leader) == leader;
+	const struct profile_event *events = profile->events.items;
+	bool apart = options->chosen_only || options->no_group;
+	AUTO_VEC VEC(struct keyed) shown = {0};
+
+	TRY_ALLOC(vec_reserve(&shown, 2 * profile->events.count + 1));
+	for (u32 i = 0; i < profile->events.count; i++)
+		if (!options->chosen_only || events[i].chosen)
+			shown.items[shown.count++] =
+				(struct keyed){apart ? i : events[i].leader, {i}};
+	sort_keyed(shown.items, shown.items + shown.count, shown.count);
+	for (size_t at = 0; at < shown.count;) {
+		AUTO(table_text_deinit) struct table_text table = {options, plan};
+		u64 samples = 0;
+
+		for (size_t end = at + keyed_run(shown.items + at, shown.count - at); at < end;
+		     at++) {
+			u32 event = (u32)shown.items[at].value;
+
+			TRY_ALLOC(vec_push(&table.events, event));
+			samples += events[event].samples + events[event].hidden_samples;
+		}
+		if (samples)
+			TRY(write_table(&table, profile, fd));
+	}
+	return NULL;
 }
 
 struct error *report_write(const struct profile *profile, const struct report_options *options,
@@ -218,23 +242,9 @@ struct error *report_write(const struct profile *profile, const struct report_op
 		buffer_printf(&out, "# Total Lost Samples: %" PRIu64 "\n#\n",
 			      profile->lost_samples);
 	TRY(buffer_flush(&out, fd));
-	if (!profile_weighs_events(profile)) {
-		AUTO(table_text_deinit) struct table_text table = {options, &plan};
-		return write_table(&table, profile, fd);
-	}
-	for (u32 leader = 0; leader < profile->events.count; leader++) {
-		AUTO(table_text_deinit) struct table_text table = {options, &plan};
-		u64 samples = 0;
+	if (profile_weighs_events(profile))
+		return write_tables(profile, options, &plan, fd);
 
-		for (u32 i = leader; i < profile->events.count; i++) {
-			if (!stands_beside(profile, options, i, leader))
-				continue;
-			TRY_ALLOC(vec_push(&table.events, i));
-			samples += profile->events.items[i].samples +
-				   profile->events.items[i].hidden_samples;
-		}
-		if (samples)
-			TRY(write_table(&table, profile, fd));
-	}
-	return NULL;
+	AUTO(table_text_deinit) struct table_text table = {options, &plan};
+	return write_table(&table, profile, fd);
 }

@@ -71,22 +71,6 @@ static void prefetch_labels(const struct profile *profile, size_t number)
 		prefetch(&labels->items[i]);
 }
 
-/* Where the entries of this event start, or would. */
-static u32 first_entry_of(const struct profile *profile, u32 event)
-{
-	size_t low = 0, high = profile->entries.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (profile->entries.items[middle].event < event)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return (u32)low;
-}
-
 /* Finds the run of entries that holds those of the events to be shown. */
 static struct error *choose_entries(const struct ranking *ranking, struct entry_classes *classes)
 {
@@ -98,9 +82,9 @@ static struct error *choose_entries(const struct ranking *ranking, struct entry_
 		lowest = MIN(lowest, options->events[i]);
 		end = MAX(end, options->events[i] + 1);
 	}
-	classes->first = first_entry_of(ranking->profile, lowest);
-	TRY_ALLOC(
-		vec_resize(&classes->list, first_entry_of(ranking->profile, end) - classes->first));
+	classes->first = profile_first_entry(ranking->profile, lowest);
+	TRY_ALLOC(vec_resize(&classes->list,
+			     profile_first_entry(ranking->profile, end) - classes->first));
 	return NULL;
 }
 
