@@ -49,12 +49,11 @@ void activity_close(struct activity *activity)
 /* A kernel that keeps no such counts may still have the file, with zeros. */
 static bool read_schedstat(struct activity *activity, struct run_counts *counts)
 {
-	char text[80], *at;
+	char text[80];
 
 	if (!task_file_read(&activity->schedstat, activity->tid, "schedstat", text, sizeof text))
 		return false;
-	counts->run_ns = strtoull(text, &at, 10);
-	counts->arrivals = strtoull(strchr(at + 1, ' ') ?: "", NULL, 10);
+	*counts = (struct run_counts){proc_field(text, "", 0, 10), proc_field(text, "", 2, 10)};
 	return counts->arrivals;
 }
 
