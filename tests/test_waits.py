@@ -256,8 +256,8 @@ def test_a_missing_switch_gives_no_run_time_and_no_delay():
     trace = Trace("sched", tracepoints={"sched:sched_switch": (fields, '"%d", REC->next_pid')})
     for tid, name in ((7, "seen"), (8, "hidden"), (9, "other")):
         trace.comm(name, tid=tid)
-    for time, leaver, comer in ((1, 9, 7), (3, 7, 8), (50, 7, 9), (52, 9, 7), (100, 7, 9)):
-        trace.hit("sched_switch", int(time * MS), pid=leaver, prev_pid=leaver, next_pid=comer)
+    for at, leaver, comer in ((1, 9, 7), (3, 7, 8), (50, 7, 9), (52, 9, 7), (100, 7, 9)):
+        trace.hit("sched_switch", at * MS, pid=leaver, prev_pid=leaver, next_pid=comer)
     trace.save()
     rows = delay_rows()
     assert rows["hidden"][0] == 0
