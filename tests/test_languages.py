@@ -344,4 +344,5 @@ def test_the_wall_view_shows_where_tasks_wait(name):
     tasks = {tuple(frames[1:]): weight for frames, weight in stacks if frames[0] == "asyncio tasks"}
     assert 0.7e9 < tasks["slow_request", "fetch", "sleep"] < times["tasks"] * 1.2
     assert 0.4e9 < tasks["quick_request", "fetch", "sleep"] < 2 * (times["tasks"] - 0.5e9)
+    assert tasks["brief_request", "fetch", "sleep"] > 0.05e9  # although the first listing is slow
     assert not any(frames[0] == "asyncio tasks" for frames, _ in folded("perf.data"))

@@ -44,8 +44,12 @@ async def quick_request():
     await fetch(0.3)
 
 
+async def brief_request():
+    await fetch(0.15)
+
+
 async def serve():
-    await asyncio.gather(slow_request(), quick_request(), quick_request())
+    await asyncio.gather(slow_request(), quick_request(), quick_request(), brief_request())
 
 
 def tasks():

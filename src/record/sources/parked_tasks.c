@@ -117,6 +117,15 @@ static bool has_ended(struct listing *listing)
 	return true;
 }
 
+/* One slow listing, such as the first of a process, says nothing about the next. */
+static void schedule(struct parked_tasks *tasks, u64 now, u64 cost)
+{
+	u64 lasting_cost = MIN(cost, tasks->last_cost);
+
+	tasks->due = now + MAX(SHORTEST_INTERVAL_NS, INTERVAL_PER_COST * lasting_cost);
+	tasks->last_cost = cost;
+}
+
 struct error *parked_tasks_collect(struct parked_tasks *tasks, struct round *round)
 {
 	u64 began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -141,8 +150,6 @@ struct error *parked_tasks_collect(struct parked_tasks *tasks, struct round *rou
 			listing.process->listed_at = round->now;
 		}
 	}
-	tasks->due =
-		round->now + MAX(SHORTEST_INTERVAL_NS,
-				 INTERVAL_PER_COST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
+	schedule(tasks, round->now, clock_ns(CLOCK_THREAD_CPUTIME_ID) - began);
 	return NULL;
 }

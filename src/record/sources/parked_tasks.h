@@ -9,7 +9,7 @@ struct parked_tasks {
 	const struct plan *plan;
 	struct planned_event *planned;
 	struct u64_map processes;
-	u64 due;
+	u64 due, last_cost;
 	VEC(u64) chain;
 	struct buffer scratch;
 };
