@@ -7,6 +7,7 @@
 #include "kernel/events/open.h"
 #include "kernel/peek.h"
 #include "kernel/ptrace/activity.h"
+#include "kernel/task_status.h"
 #include "model/stamp.h"
 
 #define FIRST_PATIENCE 48
@@ -160,6 +161,18 @@ static bool switches_often(const struct reattach *reattach, i32 tid)
 	       SWITCHES_PER_PERIOD * activity.counts.run_ns;
 }
 
+/*
+ * An interpreter that is stopped at its samples has an event of its own already, its trigger. Of
+ * two clocks on a thread, the later can lose microseconds at each switch: let it be this one.
+ */
+static bool gains_by_own_clock(const struct reattach *reattach, i32 tid)
+{
+	struct thread_status status;
+
+	return !switches_often(reattach, tid) ||
+	       (thread_status_read(tid, &status) && status.is_traced);
+}
+
 /* True also for a task that has ended. */
 static bool open_clock(struct reattach *reattach, i32 tid, struct channel *channel)
 {
@@ -263,7 +276,7 @@ struct error *reattach_review(struct reattach *reattach, bool *replaced)
 		return NULL;
 	if (!reattach_is_trying(reattach)) {
 		if (busy && events_needed(reattach) <= MOST_EVENTS &&
-		    !switches_often(reattach, busy))
+		    gains_by_own_clock(reattach, busy))
 			begin_try(reattach);
 	} else if (clock_of(reattach)->paused ||
 		   time_now(reattach) > reattach->opened_at + LONGEST_TRY_NS) {
