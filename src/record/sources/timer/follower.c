@@ -300,6 +300,9 @@ static bool claim(struct follower *follower, struct tracee *tracee, bool ran, u6
 		follower->extra_looks = MIN(follower->extra_looks + EXTRA_LOOKS, MOST_EXTRA_LOOKS);
 	if (ran)
 		thread->ran_at = now;
+	if (ran && tracee->activity.state == THREAD_READY)
+		preemptors_note_waiter(&follower->preemptors, tracee->activity.cpu,
+				       follower->tick_due);
 	if (!follower->events.clock || !was_running(follower, &tracee->activity) ||
 	    !share_is_fair(&follower->shares, &thread->share, &tracee->activity,
 			   follower->tick_began - follower->tick_due))

@@ -155,13 +155,35 @@ static bool await_hold(struct preemptor *preemptor, u64 due)
 	return preemptor->hold == HOLD_KEPT;
 }
 
+static struct preemptor *booked_for(const struct preemptors *set, i32 cpu, u64 tick)
+{
+	const struct map_entry *entry = u64_map_find(&set->by_cpu, (u32)cpu);
+	struct preemptor *preemptor = entry ? entry->pointer : NULL;
+
+	return preemptor && preemptor->tick == tick ? preemptor : NULL;
+}
+
+static void adjust_lag(struct preemptor *preemptor, bool tracer_was_late)
+{
+	if (tracer_was_late)
+		preemptor->lag += LAG_STEPS_WHEN_LATE * LAG_STEP_NS;
+	preemptor->lag = MIN(MAX(preemptor->lag, LAG_STEP_NS) - LAG_STEP_NS, LONGEST_LAG_NS);
+}
+
+void preemptors_note_waiter(struct preemptors *set, i32 cpu, u64 tick)
+{
+	struct preemptor *preemptor = booked_for(set, cpu, tick);
+
+	if (preemptor && monotonic_ns() > preemptor->due)
+		adjust_lag(preemptor, true);
+}
+
 enum preemption preemptors_stop(struct preemptors *set, struct tracee *tracee, bool may_sleep,
 				u64 tick, u64 next_tick)
 {
-	const struct map_entry *entry = u64_map_find(&set->by_cpu, (u32)tracee->activity.cpu);
-	struct preemptor *preemptor = entry ? entry->pointer : NULL;
+	struct preemptor *preemptor = booked_for(set, tracee->activity.cpu, tick);
 
-	if (!preemptor || preemptor->tick != tick)
+	if (!preemptor)
 		return PREEMPTION_UNOFFERED;
 
 	u64 now = monotonic_ns(), due = preemptor->due;
@@ -173,9 +195,7 @@ enum preemption preemptors_stop(struct preemptors *set, struct tracee *tracee, b
 	if (stops)
 		tracee_stop(tracee);
 	preemptor->hold = HOLD_NONE;
-	if (!held && now > due)
-		preemptor->lag += LAG_STEPS_WHEN_LATE * LAG_STEP_NS;
-	preemptor->lag = MIN(MAX(preemptor->lag, LAG_STEP_NS) - LAG_STEP_NS, LONGEST_LAG_NS);
+	adjust_lag(preemptor, !held && now > due);
 	preemptor->misses = held ? 0 : preemptor->misses + 1;
 	if (preemptor->misses >= HOPELESS_MISSES) {
 		preemptor->ticks_left = 0;

@@ -23,6 +23,8 @@ void preemptors_deinit(struct preemptors *set);
 void preemptors_suspect(struct preemptors *set, i32 cpu, u64 now);
 /* At the end of each tick. */
 void preemptors_book(struct preemptors *set, u64 next_tick);
+/* A thread that has just run is found waiting for that CPU, which ours may have taken too soon. */
+void preemptors_note_waiter(struct preemptors *set, i32 cpu, u64 tick);
 
 enum preemption {
 	PREEMPTED,	   /* the stop is on its way */
