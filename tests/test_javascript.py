@@ -40,25 +40,33 @@ def is_unknown(frames):
     return any(frame.startswith("[unknown javascript") for frame in frames)
 
 
-def assert_stacks_are_exact(path, root, pattern, possible):
+def assert_stacks_are_exact(path, root, pattern, possible, least_known=95):
     """Each stack under the root is the start of a possible one, or says that it is not known."""
     stacks = [(frames, weight) for frames, weight in folded(path) if any(re.match(pattern, name) for name in frames)]
     for frames, _ in stacks:
         own = tuple(name for name in frames if re.match(pattern, name))
         assert (is_unknown(frames) or "[truncated]" in frames or
                 any(own == (root, *chain)[:len(own)] for chain in possible)), ";".join(frames)
-    assert share(stacks, lambda frames: complete(frames) and "main" in frames and not is_unknown(frames)) > 95
+    known = share(stacks, lambda frames: complete(frames) and "main" in frames and not is_unknown(frames))
+    assert known > least_known
     assert share(stacks, lambda frames: "leafB" in frames) > 0
 
 
-def assert_chains_are_exact(path):
+def assert_chains_are_exact(path, **bounds):
     assert_stacks_are_exact(path, "chains", r"chains$|(outer|inner|leaf)[ABC]$",
-                            [(f"outer{kind}", f"inner{kind}", f"leaf{kind}") for kind in "ABC"])
+                            [(f"outer{kind}", f"inner{kind}", f"leaf{kind}") for kind in "ABC"], **bounds)
 
 
 @pytest.mark.parametrize("tier", TIERS)
 def test_no_stack_is_impossible(node, tier):
     assert_chains_are_exact(record(*at_tier(node, tier), "callers.js", "chains", 0.6, options=("-F", 4000)))
+
+
+def test_no_stack_is_impossible_when_code_is_freed_at_the_end():
+    """The last samples are read while Node gives its pages back, or after it has ended."""
+    command = (*at_tier(conda_program("node24", "node"), "optimized"), "callers.js", "chains", 0.3)
+    for _ in range(8):
+        assert_chains_are_exact(record(*command, options=("-F", 10000)), least_known=75)
 
 
 @pytest.mark.parametrize("version", ["node22", "node24"])

@@ -62,10 +62,13 @@ bool late_view_trusts_memory_of(const struct late_view *view, u64 seen_at, bool 
 	return is_lately(view, seen_at) && !transient && !is_lately(view, view->reused_at);
 }
 
+/* Pages that a runtime has given back can still be read, as zeros, which would decode. */
 static struct bytes read_code(void *context, u64 address)
 {
 	struct late_view *view = context;
-	bool read = remote_read(view->memory, address, view->code, sizeof view->code);
+	static const u8 zeros[sizeof view->code];
+	bool read = remote_read(view->memory, address, view->code, sizeof view->code) &&
+		    memcmp(view->code, zeros, sizeof zeros) != 0;
 
 	return (struct bytes){view->code, read ? sizeof view->code : 0};
 }

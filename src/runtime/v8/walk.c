@@ -257,7 +257,8 @@ static bool add_function_in_builtin(struct js_walk *js)
 
 /*
  * V8 overwrites the instructions of code that it throws away, and then they no longer show whether
- * it had built its frame. With a return address on top of the stack, only the closure can.
+ * it had built its frame. With a return address on top of the stack, only the closure can. Where
+ * they are gone altogether, as at the process's end, only an earlier sample of that place can.
  */
 static bool may_be_callers_frame(struct js_walk *js, const struct js_code *code)
 {
@@ -266,6 +267,8 @@ static bool may_be_callers_frame(struct js_walk *js, const struct js_code *code)
 
 	if (!js->walk->at->interrupted)
 		return false;
+	if (!code_at(&engine->code, js->walk->at->pc).size)
+		return !code_site(&code->piece, place_of(js));
 	for (unsigned depth = 0; depth <= WORD; depth += WORD)
 		if (caller_by_rule(js->walk, RULE_ON_TOP(depth), &caller) &&
 		    engine_owns(engine, caller.pc))
