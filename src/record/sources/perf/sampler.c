@@ -152,12 +152,15 @@ static struct error *open_events(struct sample_source *source, const struct sour
 				  &sampler->oversampler);
 }
 
-static void turn_on(const struct perf_sampler *sampler, struct planned_event *planned)
+/* False for an event that is on, or that the command's exec will turn on. */
+static bool turn_on(const struct perf_sampler *sampler, struct planned_event *planned)
 {
 	const struct perf_event_attr *attr = &planned->event.attr;
+	bool is_off = sampler->was_disabled || (attr->disabled && !attr->enable_on_exec);
 
-	if (sampler->was_disabled || (attr->disabled && !attr->enable_on_exec))
+	if (is_off)
 		planned_event_enable(planned, true);
+	return is_off;
 }
 
 static struct error *start(struct sample_source *source, const struct source_context *context)
@@ -178,18 +181,19 @@ static struct error *start(struct sample_source *source, const struct source_con
 static void enable(struct sample_source *source, bool on)
 {
 	struct perf_sampler *sampler = sampler_of(source);
-	bool attached = target_is_attached(&sampler->plan->options->target);
+	bool heirs_may_be_off = false;
 
 	vec_for_each (planned, &sampler->plan->events) {
 		if (on)
-			turn_on(sampler, *planned);
+			heirs_may_be_off |=
+				turn_on(sampler, *planned) && (*planned)->event.attr.inherit;
 		else
 			planned_event_enable(*planned, false);
 	}
 	if (sampler->oversampler)
 		oversampler_enable(sampler->oversampler, on);
 	sampler->was_disabled |= !on;
-	sampler->enable_again_at = on && attached ? monotonic_ns() + ENABLE_AGAIN_NS : 0;
+	sampler->enable_again_at = heirs_may_be_off ? monotonic_ns() + ENABLE_AGAIN_NS : 0;
 }
 
 static void enable_again_when_due(struct perf_sampler *sampler)
@@ -291,7 +295,7 @@ static u64 next_round_ns(struct perf_sampler *sampler)
 {
 	bool is_early = sampler->rounds++ < EARLY_ROUNDS && sampler->dither.planned;
 
-	if (reattach_is_trying(&sampler->reattach) ||
+	if (reattach_is_trying(&sampler->reattach) || sampler->enable_again_at ||
 	    monotonic_ns() < sampler->gap_seen_at + HURRY_AFTER_GAP_NS)
 		return HURRIED_ROUND_NS;
 	return is_early ? EARLY_ROUND_NS : 0;
