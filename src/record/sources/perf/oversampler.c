@@ -14,7 +14,11 @@
 
 #define DENSE_SAMPLES_PER_LIFE 3
 #define MOST_DENSE_SAMPLES_PER_EXIT 40 /* the spawner's own included: this bounds the cost */
-#define SHORTEST_PERIOD_NS (30 * NS_PER_US)
+/*
+ * Of the mean period, which varies down to 0.7 of it. A sample may take 25 microseconds in a
+ * virtual machine, and the kernel skips a tick that falls due meanwhile without a trace.
+ */
+#define SHORTEST_PERIOD_NS (45 * NS_PER_US)
 #define FIRST_PERIOD_NS (50 * NS_PER_US)
 #define LEAST_RING_NS (4 * NS_PER_MS) /* of dense samples, that a ring must hold */
 
