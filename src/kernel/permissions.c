@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "kernel/events/open.h"
+#include "kernel/task_status.h"
 
 #define PARANOID_LEVEL "/proc/sys/kernel/perf_event_paranoid"
 #define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
@@ -143,29 +144,16 @@ struct error *advise_on_perf_denial(struct error *error, const char *what, int l
 	return blame_security_module(error, "the perf_event class");
 }
 
-/* 0 for none. */
-static long tracer_of(i32 tid)
-{
-	AUTO(buffer_deinit) struct buffer status = {0};
-	const char *label = "\nTracerPid:";
-	char path[64];
-
-	snprintf(path, sizeof path, "/proc/%d/status", tid);
-	error_destroy(read_file(path, 64 * KIB, &status));
-	const char *field = strstr(buffer_text(&status), label);
-	return field ? strtol(field + strlen(label), NULL, 10) : 0;
-}
-
 struct error *advise_on_ptrace(struct error *error, i32 tid)
 {
 	bool capable = has_capability(CAP_SYS_PTRACE);
-	long tracer = tracer_of(tid);
+	struct thread_status status;
 	i64 scope = YAMA_OFF;
 
 	read_number(YAMA_SCOPE, &scope);
-	if (tracer)
-		return error_hint(error, "task %d is traced already, by %ld: end that first", tid,
-				  tracer);
+	if (thread_status_read(tid, &status) && status.tracer)
+		return error_hint(error, "task %d is traced already, by %d: end that first", tid,
+				  status.tracer);
 	if (scope == YAMA_NOBODY)
 		return error_hint(error, "kernel.yama.ptrace_scope is 3, which forbids tracing "
 					 "even to root, until the next boot");

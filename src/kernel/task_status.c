@@ -26,8 +26,8 @@ bool thread_status_read(i32 tid, struct thread_status *status)
 	const char *text = buffer_text(&file);
 	*status = (struct thread_status){
 		.own_id = own_id_in(text, tid),
+		.tracer = (i32)proc_field(text, "\nTracerPid:", 0, 10),
 		.has_exited = strstr(text, "\nState:\tZ"),
-		.is_traced = proc_field(text, "\nTracerPid:", 0, 10),
 		.ignored = proc_field(text, "\nSigIgn:", 0, 16),
 		.caught = proc_field(text, "\nSigCgt:", 0, 16),
 		.blocked = proc_field(text, "\nSigBlk:", 0, 16),

@@ -5,7 +5,8 @@
 
 struct thread_status {
 	i32 own_id; /* in its innermost namespace */
-	bool has_exited, is_traced;
+	i32 tracer; /* 0 for none */
+	bool has_exited;
 	u64 ignored, caught, blocked; /* see signal_bit() */
 	bool shows_signals;	      /* gVisor does not */
 	u32 real_user;

@@ -170,7 +170,7 @@ static bool gains_by_own_clock(const struct reattach *reattach, i32 tid)
 	struct thread_status status;
 
 	return !switches_often(reattach, tid) ||
-	       (thread_status_read(tid, &status) && status.is_traced);
+	       (thread_status_read(tid, &status) && status.tracer);
 }
 
 /* True also for a task that has ended. */
