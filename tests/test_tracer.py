@@ -124,6 +124,20 @@ def test_gdb_can_start_and_attach():
     assert "Breakpoint 1, burn" in said and '"chosen"' in said and '"other"' in said
 
 
+def test_a_program_that_could_trace_is_not_stopped_at_each_call(stops):
+    """As php-fpm would be. Each stop is a switch, and a watched call makes two."""
+    options, flags = stops
+    program = build("many_calls.c", *flags)
+    of_the_fork, of_the_program = map(int, perch("record", *options, "-F", 99, program, 200000).split())
+    assert of_the_fork < 4000 and of_the_program < 40000
+
+
+def test_the_cost_of_leak_sanitizer_is_told():
+    program = build("many_calls.c", "-fsanitize=address")
+    said = run(PERCH, "record", "--sampler", "timer", "env", "ASAN_OPTIONS=detect_leaks=1", program, 1000).stderr
+    assert said.count("has LeakSanitizer, so perch must stop each of its system calls") == 1
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_leak_sanitizer_can_check(compiler):
     program = build("tasks.c", "-fsanitize=address", compiler=compiler)

@@ -3,10 +3,12 @@
 #include <stdio.h>
 
 #define TICK_NS (10 * NS_PER_MS) /* USER_HZ is 100 everywhere */
+#define FLAG_FORKED 0x40	 /* PF_FORKNOEXEC */
 
 /* As proc(5) numbers them. The children's faults are one field later, and their ticks two. */
 enum {
 	FIELD_PARENT = 4,
+	FIELD_FLAGS = 9,
 	FIELD_MINOR_FAULTS = 10,
 	FIELD_MAJOR_FAULTS = 12,
 	FIELD_USER_TICKS = 14,
@@ -46,6 +48,7 @@ bool task_stat_parse(const char *text, struct task_stat *stat)
 		.id = (i32)strtol(text, NULL, 10),
 		.parent = (i32)fields[FIELD_PARENT],
 		.state = close[2],
+		.forked = fields[FIELD_FLAGS] & FLAG_FORKED,
 		.cpu = (i32)fields[FIELD_CPU],
 		.threads = fields[FIELD_THREADS],
 		.start_ns = fields[FIELD_START_TICKS] * TICK_NS,

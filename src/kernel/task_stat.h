@@ -15,8 +15,9 @@ struct task_usage {
 struct task_stat {
 	i32 id, parent;
 	char name[THREAD_NAME_SIZE];
-	char state; /* as ps shows it; a process has its first thread's */
-	i32 cpu;    /* where it ran last */
+	char state;  /* as ps shows it; a process has its first thread's */
+	bool forked; /* and has not called exec since */
+	i32 cpu;     /* where it ran last */
 	u64 threads;
 	u64 start_ns;	 /* since the boot */
 	u64 stack_start; /* of the first thread; 0 when hidden */

@@ -1,5 +1,6 @@
 core_sources += files(
   'activity.c',
+  'call_watch.c',
   'program.c',
   'registers.c',
   'repeat.c',

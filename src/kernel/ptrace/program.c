@@ -16,12 +16,6 @@
 
 #define PATH_SIZE 64
 
-enum finding {
-	NOT_SEARCHED,
-	HARMLESS,
-	USES_PTRACE,
-};
-
 static const char *in_proc(char path[PATH_SIZE], i32 pid, const char *name)
 {
 	snprintf(path, PATH_SIZE, "/proc/%d/%s", pid, name);
@@ -33,48 +27,53 @@ void program_cache_deinit(struct program_cache *cache)
 	u64_map_deinit(&cache->files);
 }
 
-static bool has_telling_name(const Elf_Data *names)
+/* A name may be stored as the end of another, so only its own end is certain. */
+static bool has_name(const Elf_Data *names, const char *name)
 {
-	static const char *const telling[] = {"ptrace", "__asan_init", "__lsan_init"};
-
-	/* A name may be stored as the end of another, so only its own end is certain. */
-	for (size_t i = 0; names && names->d_buf && i < ARRAY_SIZE(telling); i++)
-		if (memmem(names->d_buf, names->d_size, telling[i], strlen(telling[i]) + 1))
-			return true;
-	return names && names->d_buf && memmem(names->d_buf, names->d_size, "liblsan.so", 10);
+	return memmem(names->d_buf, names->d_size, name, strlen(name) + 1);
 }
 
-static enum finding search_file(const char *path)
+static enum ptrace_use use_among(const Elf_Data *names)
+{
+	if (!names || !names->d_buf)
+		return PTRACE_UNUSED;
+	if (has_name(names, "__asan_init") || has_name(names, "__lsan_init") ||
+	    memmem(names->d_buf, names->d_size, "liblsan.so", strlen("liblsan.so")))
+		return PTRACE_AT_EXIT;
+	return has_name(names, "ptrace") ? PTRACE_POSSIBLE : PTRACE_UNUSED;
+}
+
+static enum ptrace_use search_file(const char *path)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	enum finding finding = HARMLESS;
+	enum ptrace_use use = PTRACE_UNUSED;
 	GElf_Shdr header;
 
 	elf_version(EV_CURRENT);
 
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM &&
-		    has_telling_name(elf_getdata(elf_getscn(elf, header.sh_link), NULL)))
-			finding = USES_PTRACE;
+	for (Elf_Scn *section = NULL; elf && !use && (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM)
+			use = use_among(elf_getdata(elf_getscn(elf, header.sh_link), NULL));
 	elf_end(elf);
-	return finding;
+	return use;
 }
 
-bool program_uses_ptrace(struct program_cache *cache, i32 pid)
+enum ptrace_use program_ptrace_use(struct program_cache *cache, i32 pid)
 {
 	char path[PATH_SIZE];
 	struct stat file;
 
 	if (stat(in_proc(path, pid, "exe"), &file))
-		return false;
+		return PTRACE_UNUSED;
 
 	u64 changed = hash_pair((u64)file.st_ctim.tv_sec, (u64)file.st_ctim.tv_nsec);
 	struct map_entry *known =
 		u64_map_put(&cache->files, hash_pair(hash_pair(file.st_dev, file.st_ino), changed));
-	if (known && known->value == NOT_SEARCHED)
-		known->value = search_file(path);
-	return (known ? known->value : search_file(path)) == USES_PTRACE;
+	if (!known)
+		return search_file(path);
+	known->value = known->value ?: search_file(path) + 1;
+	return (enum ptrace_use)(known->value - 1);
 }
 
 static bool grants_privileges(const char *path, const struct stat *file,

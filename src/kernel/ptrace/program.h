@@ -6,16 +6,19 @@
 
 /* Remembers what was found in each file. All zeros is an empty one. */
 struct program_cache {
-	struct u64_map files;
+	struct u64_map files; /* their use of ptrace, plus one */
 };
 
 void program_cache_deinit(struct program_cache *cache);
 
-/*
- * Whether a process's program refers to ptrace(), as debuggers do, or has LeakSanitizer, which
- * traces its own process at exit. A thread can have only one tracer.
- */
-bool program_uses_ptrace(struct program_cache *cache, i32 pid);
+/* A thread can have only one tracer. */
+enum ptrace_use {
+	PTRACE_UNUSED,
+	PTRACE_POSSIBLE, /* the program refers to ptrace(), as debuggers do */
+	PTRACE_AT_EXIT,	 /* it has LeakSanitizer, which fails unless it can trace its own process */
+};
+
+enum ptrace_use program_ptrace_use(struct program_cache *cache, i32 pid);
 
 enum privileges {
 	PRIVILEGES_INTACT,

@@ -28,8 +28,8 @@ struct stop {
 
 static bool needs_call_stops(const struct tracee *tracee)
 {
-	return tracee->repeat.stage != REPEAT_NONE || tracee->process->watched ||
-	       tracee->privileged;
+	return tracee->repeat.stage != REPEAT_NONE || tracee->privileged ||
+	       call_watch_is_on(&tracee->process->watch);
 }
 
 /* A repeated transfer and an exec that must be done again cannot be left halfway. */
@@ -251,6 +251,12 @@ static void watch_call(struct stop *stop, const struct system_call *call)
 	struct tracer *tracer = stop->tracer;
 	u64 request = call->arguments[0];
 
+	if (call_watch_count(&stop->tracee->process->watch, call->number))
+		note_warning(
+			tracer->options.notes,
+			"process %d has LeakSanitizer, so perch must stop each of its system "
+			"calls, which then look slower than they are; profile a build without it",
+			stop->tracee->process->pid);
 	/* LeakSanitizer starts a hidden thread, which attaches to all the others. */
 	if (call->number == SYS_clone && (call->arguments[0] & CLONE_UNTRACED))
 		hand_over(stop, stop->tracee->process);
@@ -299,8 +305,10 @@ static struct error *on_exec(struct stop *stop)
 
 	if (client->exec)
 		TRY(client->exec(client, tracee));
-	process->watched =
-		!process->leaving && program_uses_ptrace(&tracer->programs, process->pid);
+	process->watch = call_watch_start(
+		process->leaving ? PTRACE_UNUSED
+				 : program_ptrace_use(&tracer->programs, process->pid),
+		false);
 	switch (program_privileges(tracee->tid)) {
 	case PRIVILEGES_WITHHELD:
 		tell_of_leaving(tracer, process->pid, "it would lose its privileges");

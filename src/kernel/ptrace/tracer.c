@@ -13,6 +13,7 @@
 #include "kernel/proc.h"
 #include "kernel/ptrace/news.h"
 #include "kernel/ptrace/tracer_state.h"
+#include "kernel/task_stat.h"
 
 #define COUNT_EVERY_NS (5 * NS_PER_MS)
 #define THRIFTY_COUNT_EVERY_NS (50 * NS_PER_MS)
@@ -42,6 +43,14 @@ static struct error *put(struct u64_map *map, i32 id, void *object)
 	return NULL;
 }
 
+static struct call_watch first_watch(struct tracer *tracer, i32 pid)
+{
+	enum ptrace_use use = program_ptrace_use(&tracer->programs, pid);
+	struct task_stat stat;
+
+	return call_watch_start(use, use && task_stat_read(pid, true, &stat) && stat.forked);
+}
+
 static struct error *add_process(struct tracer *tracer, i32 pid,
 				 const struct traced_process *parent,
 				 struct traced_process **process)
@@ -51,7 +60,8 @@ static struct error *add_process(struct tracer *tracer, i32 pid,
 	TRY_ALLOC(added);
 	added->pid = pid;
 	added->parent = parent ? parent->pid : 0;
-	added->watched = parent ? parent->watched : program_uses_ptrace(&tracer->programs, pid);
+	added->watch =
+		parent ? call_watch_start(parent->watch.use, true) : first_watch(tracer, pid);
 	TRY(put(&tracer->processes, pid, added));
 	*process = TAKE(added);
 	return NULL;
@@ -166,7 +176,7 @@ struct error *tracer_attach_thread(struct tracer *tracer, i32 pid, i32 tid)
 		return advise_on_ptrace(error_errno(number, "cannot trace process %d", pid), tid);
 	}
 	TRY(tracer_add(tracer, pid, tid, 0, TRACEE_ATTACHED, &tracee));
-	if (tracee->process->watched && !repeat_would_show(tid))
+	if (call_watch_is_on(&tracee->process->watch) && !repeat_would_show(tid))
 		tracee_interrupt(tracee);
 	return NULL;
 }

@@ -15,6 +15,7 @@
 
 #include "base/notes.h"
 #include "kernel/ptrace/activity.h"
+#include "kernel/ptrace/call_watch.h"
 #include "kernel/ptrace/repeat.h"
 #include "kernel/workload.h"
 
@@ -30,7 +31,7 @@ struct traced_process {
 	unsigned thread_count;
 
 	/* The tracer's own. */
-	bool watched; /* it may use ptrace, so each of its system calls is looked at */
+	struct call_watch watch;
 	bool leaving; /* its threads are let go at their next stops */
 };
 
