@@ -80,7 +80,7 @@ struct coverage coverage_measure(const struct clock_samples *clock, const struct
 	explain(&time, &left,
 		(struct unseen_time){
 			"unwatched",
-			"no event sees the last part of a task's exit, or a CPU outside "
+			"no event sees a task's switches, the end of its exit, or a CPU outside "
 			"the set that it started with",
 			"record the whole machine with -a, or a cgroup with -G",
 			time.used_ns - MIN(watched, time.used_ns)});
@@ -90,8 +90,10 @@ struct coverage coverage_measure(const struct clock_samples *clock, const struct
 					     THROTTLE_CURE, left});
 	explain(&time, &left,
 		(struct unseen_time){"between_samples",
-				     "tasks ended before their next sample, or samples came late",
-				     "record with a higher -F, or on a quieter machine", left});
+				     "tasks ended before their next sample, or switched very "
+				     "often, or samples came late",
+				     "record with a higher -F, with -a, or on a quieter machine",
+				     left});
 	return time;
 }
 
