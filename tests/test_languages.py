@@ -180,6 +180,27 @@ def test_deep_recursion(name, depth):
     assert share(stacks, lambda frames: frames[1:] == [*expected, "burn"]) == 100
 
 
+def test_threads_among_many_idle_ones():
+    """The states of new threads come before that of an old one, and take the places of those that are gone."""
+    Path("crowd.py").write_text("""import threading, time
+def burn(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end: pass
+def old(): go.wait(); burn(0.3)
+def brief(): burn(0.002)
+go, end = threading.Event(), threading.Event()
+time.sleep(0.3)
+(oldest := threading.Thread(target=old)).start()
+for _ in range(300): threading.Thread(target=end.wait).start()
+for _ in range(150): (thread := threading.Thread(target=brief)).start(); thread.join()
+go.set(); oldest.join(); end.set()
+""")
+    stacks = folded(record(interpreter("python"), "crowd.py"))
+    old, brief = (sum(weight for frames, weight in stacks if name in frames and "burn" in frames)
+                  for name in ("old", "brief"))
+    assert old == pytest.approx(300, rel=0.15) and brief == pytest.approx(300, rel=0.2)
+
+
 def test_a_subinterpreter_and_a_thread_with_its_own_instructions():
     loop = "while time.thread_time() < 0.4: pass"
     Path("both.py").write_text(f"""import threading, time

@@ -6,6 +6,7 @@ core_sources += files(
   'process.c',
   'python.c',
   'stack.c',
+  'states.c',
   'tasks.c',
   'versions.c',
 )

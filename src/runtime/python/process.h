@@ -13,6 +13,8 @@ struct python {
 	u64 code_type; /* 0 until an object has been found to be code */
 	struct code_cache codes;
 	struct u64_map threads; /* where each thread's state was last found */
+	struct u64_map owners;	/* of the states that were seen, by their addresses */
+	size_t searches;	/* since that was empty */
 	bool has_subinterpreters;
 
 	struct asyncio {

@@ -22,6 +22,7 @@ static void detach(void *state)
 
 	code_cache_deinit(&python->codes);
 	u64_map_deinit(&python->threads);
+	u64_map_deinit(&python->owners);
 	free(python);
 }
 

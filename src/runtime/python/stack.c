@@ -1,10 +1,7 @@
 #include "runtime/python/stack.h"
 
-#include "base/sort.h"
+#include "runtime/python/states.h"
 
-#define THREAD_LIMIT 65536
-#define INTERPRETER_LIMIT 1024
-#define STATES_OF_A_THREAD 8
 #define COPY_LIMIT 65536
 #define INSTRUCTIONS_LIMIT (64 * MIB)
 
@@ -91,44 +88,7 @@ static bool walk_state(struct python *python, u64 state, struct capture *capture
 	return !capture->frames.count || vec_last(&capture->frames).ends_group;
 }
 
-static bool belongs_to(const struct python *python, u64 state, const struct still_thread *thread)
-{
-	const struct python_offsets *at = python->at;
-
-	if (thread->thread_pointer)
-		return thread_has_descriptor(thread, python_word(python, state, at->thread_id));
-	return python_word(python, state, at->thread_native_id) == (u64)thread->own_tid;
-}
-
-/* A thread has a state in each interpreter that it has entered. */
-struct states {
-	struct keyed items[STATES_OF_A_THREAD]; /* each with where its outermost call lies */
-	size_t count;
-};
-
-static bool find_states(const struct python *python, const struct still_thread *thread,
-			struct states *states)
-{
-	const struct python_offsets *at = python->at;
-	u64 interpreter = python_first_interpreter(python);
-	size_t seen = 0;
-
-	for (size_t i = 0; interpreter && i < INTERPRETER_LIMIT; i++) {
-		for (u64 state = python_word(python, interpreter, at->interpreter_threads);
-		     state;) {
-			if (++seen > THREAD_LIMIT)
-				return false;
-			if (belongs_to(python, state, thread) && states->count < STATES_OF_A_THREAD)
-				states->items[states->count++] = (struct keyed){.value = state};
-			if (!remote_read(python->memory, state + at->thread_next, &state,
-					 sizeof state))
-				return false;
-		}
-		interpreter = python_word(python, interpreter, at->interpreter_next);
-	}
-	return !interpreter;
-}
-
+/* By where the outermost call of each lies. */
 static bool order_states(struct python *python, struct states *states, struct capture *capture)
 {
 	struct keyed scratch[STATES_OF_A_THREAD];
@@ -149,7 +109,8 @@ static bool walk_last_state(struct python *python, const struct still_thread *th
 {
 	const struct map_entry *last = u64_map_find(&python->threads, (u32)thread->tid);
 
-	return last && !python->has_subinterpreters && belongs_to(python, last->value, thread) &&
+	return last && !python->has_subinterpreters &&
+	       python_state_belongs_to(python, last->value, thread) &&
 	       walk_state(python, last->value, capture) && capture->frames.count;
 }
 
@@ -173,7 +134,7 @@ bool python_capture(struct python *python, const struct still_thread *thread,
 	if (walk_last_state(python, thread, capture))
 		return true;
 	capture->frames.count = 0;
-	if (!find_states(python, thread, &states) ||
+	if (!python_find_states(python, thread, &states) ||
 	    (states.count > 1 && !order_states(python, &states, capture)))
 		return false;
 	for (size_t i = 0; i < states.count; i++) {
