@@ -1,10 +1,12 @@
 #include "record/sources/perf/oversampler.h"
 
+#include <signal.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "kernel/events/open.h"
+#include "kernel/task_status.h"
 
 /* Oversampling starts when exits cost 2.5% of the samples, and ends below half of that. */
 #define SAMPLES_PER_EXIT_TO_START 20
@@ -62,6 +64,10 @@ struct oversampler {
 		u64 samples, exits;
 		u64 dense_exits, dense_ns; /* of the tasks that had a dense event */
 	} recent;
+	struct {
+		i32 pid;
+		bool has_triggers;
+	} asked;  /* last, in this round */
 	u8 phase; /* of the period's variation */
 };
 
@@ -207,27 +213,48 @@ static struct error *note_birth(struct oversampler *oversampler, const struct ta
 	return NULL;
 }
 
-static void note_exit(struct oversampler *oversampler, i32 tid)
+/* Each thread of an interpreter that we stop has a trigger, whose first period is a random one. */
+static bool threads_have_triggers(struct oversampler *oversampler, i32 pid)
 {
-	struct u64_map *relatives = &oversampler->relatives;
-	const struct relative *task = relative_in(u64_map_find(relatives, (u32)tid));
+	struct thread_status status;
+
+	if (oversampler->asked.pid != pid) {
+		oversampler->asked.pid = pid;
+		oversampler->asked.has_triggers = thread_status_read(pid, &status) &&
+						  status.tracer &&
+						  tgkill(getpid(), status.tracer, 0) == 0;
+	}
+	return oversampler->asked.has_triggers;
+}
+
+static void count_exit(struct oversampler *oversampler, const struct relative *task, bool dense)
+{
+	struct relative *parent =
+		relative_in(u64_map_find(&oversampler->relatives, (u32)task->parent));
+
+	oversampler->recent.exits++;
+	oversampler->recent.dense_exits += dense;
+	/* A spawner that exits was found late, and the next of its kind should inherit instead. */
+	if (parent && !spawner_of(oversampler, parent) && (!dense || task->exits)) {
+		parent->exits = (u16)MIN(parent->exits + task->exits + 1, EXITS_OF_A_SPAWNER);
+		oversampler->has_candidates |= parent->exits == EXITS_OF_A_SPAWNER;
+	}
+}
+
+static void note_exit(struct oversampler *oversampler, const struct task_record *exit)
+{
+	const struct relative *task =
+		relative_in(u64_map_find(&oversampler->relatives, (u32)exit->tid));
 
 	if (!task)
 		return;
 
-	struct relative *parent = relative_in(u64_map_find(relatives, (u32)task->parent));
 	struct spawner *spawner = spawner_of(oversampler, task);
-	oversampler->recent.exits++;
-	if (spawner) {
-		oversampler->recent.dense_exits++;
+	if (spawner)
 		spawner->living--;
-	}
-	/* A spawner that exits was found late, and the next of its kind should inherit instead. */
-	if (parent && !spawner_of(oversampler, parent) && (!spawner || task->exits)) {
-		parent->exits = (u16)MIN(parent->exits + task->exits + 1, EXITS_OF_A_SPAWNER);
-		oversampler->has_candidates |= parent->exits == EXITS_OF_A_SPAWNER;
-	}
-	u64_map_remove(relatives, (u32)tid);
+	if (exit->tid == exit->pid || task->exits || !threads_have_triggers(oversampler, exit->pid))
+		count_exit(oversampler, task, spawner);
+	u64_map_remove(&oversampler->relatives, (u32)exit->tid);
 }
 
 static struct error *note_record(struct oversampler *oversampler, const struct record *record)
@@ -239,7 +266,7 @@ static struct error *note_record(struct oversampler *oversampler, const struct r
 		oversampler->recent.samples +=
 			serves(oversampler, oversampler->plan->events.items[record->event]);
 	else if (type == PERF_RECORD_EXIT && decode_task(record, &task))
-		note_exit(oversampler, task.tid);
+		note_exit(oversampler, &task);
 	else if (type == PERF_RECORD_FORK && decode_task(record, &task))
 		return note_birth(oversampler, &task);
 	return NULL;
@@ -400,6 +427,7 @@ static void fade(struct oversampler *oversampler)
 struct error *oversampler_review(struct oversampler *oversampler,
 				 const struct queued_record *records, size_t count)
 {
+	oversampler->asked.pid = 0;
 	for (size_t i = 0; i < count; i++)
 		if (!records[i].dropped)
 			TRY(note_record(oversampler, &records[i].record));
