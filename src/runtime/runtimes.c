@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/pool.h"
 #include "kernel/proc.h"
+#include "object/jit/file.h"
 #include "runtime/attached.h"
 #include "runtime/go/go.h"
 #include "runtime/hotspot/hotspot.h"
@@ -200,7 +201,8 @@ static struct binary *binary_of_map(const struct runtimes *runtimes, const struc
 {
 	struct binary_identity identity = identity_of_map(map, true);
 
-	if (map->kernel || !map->executable || (!map->inode && !map->build_id.size))
+	if (map->kernel || !map->executable || (!map->inode && !map->build_id.size) ||
+	    is_generated_code(map->path, map->protection, map->flags))
 		return NULL;
 	return finder_capture_binary(runtimes->finder, &identity);
 }
