@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,19 @@ def test_names_are_right_after_map_records_were_lost(options):
     for thread in ("parent", "child"):
         assert share(stacks, lambda frames: frames[0] == thread and "plugin_two" in frames) >= 20
     assert "plugin_one" not in perf("script", "-F", "ip,sym")
+
+
+def test_lost_map_records_are_not_taken_for_samples():
+    code = f"""import mmap, os
+os.kill(os.getppid(), {signal.SIGSTOP})
+for _ in range(20000): mmap.mmap(-1, 4096, prot=7).close()
+os.kill(os.getppid(), {signal.SIGCONT})"""
+    said = run(PERCH, "record", "--no-stop-threads", "--call-graph", "none", "-F", 99, sys.executable, "-c", code).stderr
+    maps = int(re.search(r"lost (\d+) task and map records", said)[1])
+    quality = json.loads(perch("report", "--quality", "--json"))
+    assert maps > 1000 and quality["lost_samples"]["count"] < 10
+    assert "binary_missing" not in [cause["cause"] for cause in quality["unnamed_frames"]["causes"]]
+    assert f"{maps} task and map records were lost" in run(PERCH, "report").stderr
 
 
 def test_overflow_at_the_end_is_counted_before_linux_6():

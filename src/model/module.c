@@ -177,7 +177,10 @@ struct location module_locate(struct module *module, u64 offset, u64 time)
 		return guest_locate(module, offset);
 	if (module_is_kernel(module))
 		return kernel_names_locate(&module->owner->kernel, module, offset);
-	locate_in_file(module, offset, &location);
+	if (same_text(module->path, LOST_MAP_PATH))
+		location.nameless = NAMELESS_NO_MAP;
+	else
+		locate_in_file(module, offset, &location);
 	return location;
 }
 

@@ -55,6 +55,9 @@ static inline bool module_is_kernel(const struct module *module)
 	return module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_EXTRA;
 }
 
+/* The recorder lays a map of this name over those that it can vouch for no longer. */
+#define LOST_MAP_PATH "[lost map records]"
+
 /* Why an address has no name. */
 enum nameless {
 	NAMED,

@@ -187,6 +187,7 @@ static struct error *find_blind_spots(const struct account *account, struct qual
 		enum account_item item;
 		bool counted;
 		struct caveat caveat;
+		bool warns;
 	} kinds[] = {
 		{ACCOUNT_KERNEL_HIDDEN,
 		 false,
@@ -202,7 +203,8 @@ static struct error *find_blind_spots(const struct account *account, struct qual
 		  "raise 'ulimit -l'"}},
 		{ACCOUNT_LOST_MAPS,
 		 true,
-		 {"task and map records were lost", "record with a larger -m"}},
+		 {"task and map records were lost", "record with a larger -m"},
+		 .warns = true},
 		{ACCOUNT_UNREAD_PROCESSES,
 		 true,
 		 {"processes did not let their maps be read", "record as root"}},
@@ -220,6 +222,7 @@ static struct error *find_blind_spots(const struct account *account, struct qual
 			caveat.text =
 				arena_printf(&quality->arena, "%" PRIu64 " %s", count, caveat.text);
 		TRY_ALLOC(!count || (caveat.text && vec_push(&quality->blind_spots, caveat)));
+		TRY_ALLOC(!count || !kinds[i].warns || vec_push(&quality->caveats, caveat));
 	}
 	return NULL;
 }

@@ -35,7 +35,9 @@ struct account account_with_losses(const struct account *recorded, const struct 
 	struct account account = *recorded;
 	u64 *items = account.items, in_ring = counted->items[ACCOUNT_LOST_IN_RING];
 
-	/* What the recorder shed is in LOST records too, so that perf counts it. */
+	/* Lost maps and what the recorder shed are in LOST records too, so that perf counts them.
+	 */
+	in_ring -= MIN(items[ACCOUNT_LOST_MAPS], in_ring);
 	items[ACCOUNT_LOST_IN_QUEUE] = MIN(items[ACCOUNT_LOST_IN_QUEUE], in_ring);
 	items[ACCOUNT_LOST_IN_RING] = in_ring - items[ACCOUNT_LOST_IN_QUEUE];
 	items[ACCOUNT_LOST_ELSEWHERE] = counted->items[ACCOUNT_LOST_ELSEWHERE];

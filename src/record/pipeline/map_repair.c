@@ -5,8 +5,6 @@
 #include "base/clock.h"
 #include "perfdata/records/encode.h"
 
-#define UNKNOWN_MAP "[lost map records]"
-
 /* One reading of a process's maps. */
 struct survey {
 	struct map_repair *repair;
@@ -105,9 +103,10 @@ static struct error *hide_maps(const struct survey *survey, u64 time)
 	     map = space_next(survey->space, map->end))
 		if (map->executable)
 			encode_mmap(&records, plan_event(repair->plan, 0),
-				    &(struct mmap_record){
-					    stamp.pid, stamp.pid, map->start, map->end - map->start,
-					    map->start, .flags = MAP_PRIVATE, .path = UNKNOWN_MAP},
+				    &(struct mmap_record){stamp.pid, stamp.pid, map->start,
+							  map->end - map->start, map->start,
+							  .flags = MAP_PRIVATE,
+							  .path = LOST_MAP_PATH},
 				    &stamp);
 	TRY(buffer_check(&records));
 	return repair->take(repair->context, buffer_bytes(&records));
