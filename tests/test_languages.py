@@ -68,6 +68,13 @@ def test_callers_are_exact(name):
     assert name == "ruby" or share(stacks, calls("spin")) > 60
 
 
+def test_the_timer_finishes_the_stacks_of_rubys_threads():
+    """Ruby 3.1 has a thread's own stack of 1 MB in a native frame, which is more than a stop copies."""
+    stacks = folded(record(*callers("ruby", 0.4, 3), options=("--sampler", "timer")))
+    assert_exact(stacks)
+    assert share(stacks, lambda frames: "[truncated]" in frames) < 10
+
+
 @pytest.mark.parametrize("name", ["python", "ruby", "php"])
 def test_attached(name):
     assert_exact(folded(attached(*callers(name, 60, 2))))

@@ -20,7 +20,7 @@ struct wording {
 	"-fno-omit-frame-pointer, or if the threads are short-lived, sample CPU time with " \
 	"--sampler timer"
 #define TOO_DEEP_FOR_TIMER                                                                        \
-	"the timer reads up to 1 MB of a thread's stack, and 64 KB of a coroutine's: build with " \
+	"the timer reads up to 8 MB of a thread's stack, and 64 KB of a coroutine's: build with " \
 	"-fno-omit-frame-pointer"
 
 static const struct wording cuts[STACK_CUT_KINDS] = {

@@ -7,6 +7,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#define DEEPEST_READING (8 * MIB)
+#define READING_BYTES_PER_MS MIB /* of one thread */
+
 /* The sample that prompts a reading. */
 struct reading_prompt {
 	i32 tid;

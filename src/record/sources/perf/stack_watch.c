@@ -9,8 +9,6 @@
 #include "model/walk.h"
 #include "record/sources/perf/dither.h"
 
-#define DEEPEST_STACK (8 * MIB)
-#define READ_BYTES_PER_MS MIB /* of one thread */
 #define SAMPLES_PER_PROBE 3
 #define PROBED_STACK_LIMIT (512 * KIB) /* reading more would hold up the next look */
 #define TOP_LIFE_NS (250 * NS_PER_MS)
@@ -47,7 +45,7 @@ static bool ends_main_stack(struct bytes copy)
 
 static bool could_be_top(u64 top, u64 stack_pointer)
 {
-	return top - stack_pointer <= DEEPEST_STACK;
+	return top - stack_pointer <= DEEPEST_READING;
 }
 
 /* 0 for a stack that the program made itself, as for a coroutine. */
@@ -205,7 +203,7 @@ void stack_watch_read(struct stack_watch *watch)
 		if (!watch->attentive_until) /* or each look would be 50 microseconds late */
 			prctl(PR_SET_TIMERSLACK, 1);
 		watch->attentive_until = now + ATTENTION_NS;
-		thread->rest_until = prompt->time + size * NS_PER_MS / READ_BYTES_PER_MS;
+		thread->rest_until = prompt->time + size * NS_PER_MS / READING_BYTES_PER_MS;
 		if (size <= PROBED_STACK_LIMIT)
 			plan_probe(watch, prompt, now);
 	}

@@ -1,5 +1,6 @@
 #include "record/sources/stops/stop_sample.h"
 
+#include "base/clock.h"
 #include "perfdata/records/encode.h"
 
 /* The thread waits while it is copied: about 100 microseconds for this much. */
@@ -11,6 +12,7 @@
 #define DEFAULT_FRAME_LIMIT 127
 #define BLOCK_SIZE 4096
 #define READS_BEYOND_STACK 8
+#define REST_IF_UNWANTED_NS (2 * NS_PER_SECOND)
 
 struct error *stop_sample_init(struct stop_sample *taking, const struct planned_event *planned,
 			       struct outbox *outbox)
@@ -33,6 +35,7 @@ void stop_sample_deinit(struct stop_sample *taking)
 	vec_deinit(&taking->chain);
 	vec_deinit(&taking->joined);
 	free(taking->stack);
+	buffer_deinit(&taking->reading);
 }
 
 /*
@@ -158,6 +161,7 @@ void stop_sample_clear(struct stop_sample *taking, const struct tracee *tracee)
 {
 	taking->user = (struct sample){.pid = tracee->process->pid, .tid = tracee->tid};
 	taking->captured = false;
+	taking->outgrown.tid = 0;
 }
 
 struct error *stop_sample_read(struct stop_sample *taking, struct tracee *tracee,
@@ -187,7 +191,25 @@ struct error *stop_sample_read(struct stop_sample *taking, struct tracee *tracee
 
 	size_t in_use = stack_in_use(tracee, registers, memory, origin);
 	copy_stack(taking, memory, registers->stack_pointer, in_use);
+	if (!in_use && origin->top - registers->stack_pointer <= DEEPEST_READING)
+		taking->outgrown = (struct reading_prompt){tracee->tid, registers->instruction,
+							   registers->stack_pointer, origin->top};
 	return make_callchain(taking, registers, memory, in_use);
+}
+
+void stop_sample_read_rest(struct stop_sample *taking, struct stack_origin *origin, u64 time)
+{
+	struct stack_readings *readings = taking->outbox->context->readings;
+	struct reading_prompt *prompt = &taking->outgrown;
+
+	if (!prompt->tid || !readings || time < origin->rest_until)
+		return;
+	prompt->time = time;
+
+	u64 size = prompt->stack_top - prompt->stack_pointer;
+	origin->rest_until = time + (stack_readings_take(readings, prompt, &taking->reading)
+					     ? size * NS_PER_MS / READING_BYTES_PER_MS
+					     : REST_IF_UNWANTED_NS);
 }
 
 void stop_sample_keep_frames(struct stop_sample *taking, u64 since, u64 until)

@@ -10,6 +10,7 @@ struct stack_origin {
 	bool known;
 	u64 thread_pointer; /* for which it was worked out */
 	u64 top;
+	u64 rest_until; /* of the readings of its deep stack */
 };
 
 /* One at a time, on the tracer's thread. */
@@ -24,6 +25,8 @@ struct stop_sample {
 	u64 registers[SAMPLE_REGISTER_LIMIT];
 	VEC(u64) chain, joined;
 	u8 *stack;
+	struct reading_prompt outgrown; /* its tid is 0 unless the stack is too deep to copy */
+	struct buffer reading;
 };
 
 /* The event's stack copy must have its size. */
@@ -40,6 +43,8 @@ void stop_sample_clear(struct stop_sample *taking, const struct tracee *tracee);
 
 /* The rest is for when the thread runs again. */
 
+/* For a source that has no other way: reads a stack that was too deep to copy, for stack_join(). */
+void stop_sample_read_rest(struct stop_sample *taking, struct stack_origin *origin, u64 time);
 /* Gives the language's frames to the samples of that time. It comes before they are posted. */
 void stop_sample_keep_frames(struct stop_sample *taking, u64 since, u64 until);
 /*

@@ -213,6 +213,7 @@ static struct error *finish_sample(struct follower *follower, struct tracee *tra
 	if (!follower->taken)
 		return NULL;
 	follower->taken = false;
+	stop_sample_read_rest(&follower->taking, &thread->stack, follower->due.time);
 	if (process->swaps_libraries ||
 	    process_maps_confirm(&process->maps, &follower->taking.user))
 		return post_sample(follower);

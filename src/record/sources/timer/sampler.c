@@ -158,6 +158,9 @@ static struct error *collect(struct sample_source *source, struct round *round)
 		tracer_destroy(follower->tracer);
 		follower->tracer = NULL;
 	}
+	if (follower->context->readings && !round->last)
+		round->horizon =
+			MIN(round->horizon, stack_readings_horizon(follower->context->readings));
 	return outbox_collect(&follower->outbox, round);
 }
 
