@@ -75,6 +75,29 @@ static bool is_planted_function(struct unwind_table *table, u64 address)
 	       !table->arch->follows_call(&table->source.code, address);
 }
 
+/* For a function whose stack pointer does not lead to its return. */
+static struct rule rule_from_aside(struct scan scan, struct frame_address place,
+				   struct rule otherwise)
+{
+	struct rule rule;
+
+	scan.looks_aside = true;
+	return scan_to_return(scan, place, &rule) && rule_looks_aside(&rule) ? rule : otherwise;
+}
+
+/* Assembly calls its own subroutines without the frame that the ABI asks for. */
+static struct rule rule_of_bare_caller(struct scan scan, struct frame_address place)
+{
+	struct rule rule;
+
+	scan.through_switches = false;
+	scan.allows_bare_calls = true;
+	if (place.interrupted || !scan_to_return(scan, place, &rule) || !rule.bare_call ||
+	    rule.cfa_from_fp || rule.cfa_offset != scan.arch->word_size)
+		return rule_of_kind(RULE_UNKNOWN);
+	return rule;
+}
+
 /* From the surest evidence to the least. */
 static struct rule rule_from_code(const struct unwind_table *table, struct scan scan,
 				  struct frame_address place)
@@ -85,8 +108,10 @@ static struct rule rule_from_code(const struct unwind_table *table, struct scan 
 	if (!place.interrupted && scan.arch->ends_thread &&
 	    scan.arch->ends_thread(scan.code, place.address))
 		return rule_of_kind(RULE_OUTERMOST);
-	if (scan_to_return(scan, place, &rule) || rule.loses_sp)
+	if (scan_to_return(scan, place, &rule))
 		return rule;
+	if (rule.loses_sp)
+		return rule_from_aside(scan, place, rule);
 	if (scan_from_branch(scan, place, &rule))
 		return rule;
 	if (scan_from_start(scan, table->source.entry_point, place, &rule) &&
@@ -98,7 +123,7 @@ static struct rule rule_from_code(const struct unwind_table *table, struct scan 
 		return rule;
 	if (!scan_for_prologue(scan, 0, place, &rule) &&
 	    !(scan_to_return(scan, place, &rule) && rule.kind == RULE_CODE))
-		return rule_of_kind(RULE_UNKNOWN);
+		return rule_of_bare_caller(scan, place);
 	if (rule.kind == RULE_CODE)
 		rule.kind = RULE_LIKELY;
 	return rule;

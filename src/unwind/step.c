@@ -48,11 +48,24 @@ static bool moves_outward(const struct position *at, u64 sp)
 	return sp > at->sp || (sp == at->sp && at->interrupted);
 }
 
+static bool read_aside(struct trail *trail, const struct rule *rule, u64 *sp)
+{
+	u64 slot = trail->at.sp + rule->aside * sizeof(u64);
+
+	if (rule->kind == RULE_REGISTER)
+		return registers_get(&trail->registers, rule->aside, sp) ||
+		       trail_end(trail, STACK_CUT_NO_RULE);
+	return stack_read(&trail->stack, slot, sp) || trail_end_outside_copy(trail, slot);
+}
+
 bool trail_follow_offsets(struct trail *trail, const struct rule *rule, struct position *caller)
 {
 	const struct position *at = &trail->at;
-	u64 cfa = (rule->cfa_from_fp ? at->fp : at->sp) + (u64)(i64)rule->cfa_offset;
+	u64 cfa = rule->cfa_from_fp ? at->fp : at->sp;
 
+	if (unlikely(rule_looks_aside(rule)) && !read_aside(trail, rule, &cfa))
+		return false;
+	cfa += (u64)(i64)rule->cfa_offset;
 	if (at->sp_is_bound && !rule->cfa_from_fp) {
 		if (!rule->keeps_record)
 			return trail_end(trail, STACK_CUT_NO_RULE);

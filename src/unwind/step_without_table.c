@@ -88,7 +88,10 @@ static bool find_caller(struct trail *trail, const struct rule *rule, struct pos
 
 	if (rule->kind >= RULE_LIKELY && can_judge_top && find_caller_on_top(trail, caller))
 		return true;
-	if (rule->kind == RULE_CODE || rule->kind == RULE_LIKELY)
+	/* With the stack aligned, it was a call that never returns, and the path had strayed. */
+	if (rule->bare_call && trail->at.sp % (2 * trail->stack.word_size) == 0)
+		return end_without_rule(trail);
+	if (rule->kind == RULE_CODE || rule_looks_aside(rule) || rule->kind == RULE_LIKELY)
 		return trail_follow_offsets(trail, rule, caller);
 	if (rule->kind == RULE_UNKNOWN && !frame_pointer_skips_nothing(trail))
 		return end_without_rule(trail);
@@ -121,7 +124,7 @@ bool trail_step_without_table(struct trail *trail, const struct rule *rule)
 		return false;
 	if (!trail_could_return_to(trail, caller.pc))
 		return end_without_rule(trail);
-	if ((rule->kind == RULE_CODE || rule->kind >= RULE_LIKELY) &&
+	if (rule->kind != RULE_FRAME && rule->kind != RULE_PAST_FRAME &&
 	    !trail_could_be_called_by(trail, caller.pc, trail->at.pc, trail->at.pc + 1))
 		return end_without_rule(trail);
 	if (rule->kind == RULE_PAST_FRAME &&

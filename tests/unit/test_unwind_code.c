@@ -238,6 +238,46 @@ static void a_realigned_frame_does_not_repeat_its_caller(void **state)
 		     STACK_CUT_NO_RULE, BARE, CALLER);
 }
 
+#define BX_TO_SP 0x48, 0x89, 0xdc
+#define LOAD_SP(offset) 0x48, 0x8b, 0x64, 0x24, (offset)
+
+static void a_stack_pointer_is_found_in_the_register_that_restores_it(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(POP_BX, CALL, BX_TO_SP, ADD_SP(8), RETURN));
+	scene_put_code(scene, BARE + 0x40, BYTES(POP_BX, BX_TO_SP, ADD_SP(8), RETURN));
+	scene->registers[BX] = SLOT(2);
+	const struct bytes stack = WORDS(0, IN_START, 0, CALLER, IN_START);
+
+	assert_stack(scene_unwind(scene, BARE + 6, stack), STACK_WHOLE, BARE + 6, CALLER, IN_START);
+	/* Not if a call or a load may change the register first. */
+	assert_stack(scene_unwind(scene, BARE + 1, stack), STACK_CUT_NO_RULE, BARE + 1);
+	assert_stack(scene_unwind(scene, BARE + 0x40, stack), STACK_CUT_NO_RULE, BARE + 0x40);
+}
+
+static void a_stack_pointer_is_found_in_the_word_that_restores_it(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(CALL, LOAD_SP(8), RETURN));
+
+	assert_stack(scene_unwind(scene, WITH_TABLE,
+				  WORDS(BARE + 5, IN_START, SLOT(4), IN_START, CALLER, IN_START)),
+		     STACK_WHOLE, WITH_TABLE, BARE + 5, CALLER, IN_START);
+}
+
+/* With the stack aligned at the call, this is a function that ends there, and then another. */
+static void a_call_without_a_frame_is_believed_if_the_stack_is_one_word_off(void **state)
+{
+	CALLERS(scene, ARCH_X86_64);
+	scene_put_code(scene, BARE, BYTES(CALL, RETURN));
+	scene_put_code(scene, BARE + 0x40, BYTES(POP_BX, RETURN));
+
+	assert_stack(scene_unwind(scene, WITH_TABLE, WORDS(BARE + 5, CALLER, IN_START)),
+		     STACK_WHOLE, WITH_TABLE, BARE + 5, CALLER, IN_START);
+	assert_stack(scene_unwind(scene, BARE + 0x40, WORDS(0, BARE + 5, CALLER, IN_START)),
+		     STACK_CUT_NO_RULE, BARE + 0x40, BARE + 5);
+}
+
 /* The new program may have code at the old one's address. */
 static void exec_leaves_no_user_frame(void **state)
 {
@@ -446,6 +486,9 @@ RUN_TESTS(cmocka_unit_test(every_instruction_of_a_frame_pointer_function_finds_t
 	  cmocka_unit_test(a_function_without_a_frame_pointer_skips_no_caller),
 	  cmocka_unit_test(the_function_after_a_call_that_never_returns_is_not_believed),
 	  cmocka_unit_test(a_word_that_follows_no_call_is_no_caller),
+	  cmocka_unit_test(a_stack_pointer_is_found_in_the_register_that_restores_it),
+	  cmocka_unit_test(a_stack_pointer_is_found_in_the_word_that_restores_it),
+	  cmocka_unit_test(a_call_without_a_frame_is_believed_if_the_stack_is_one_word_off),
 	  cmocka_unit_test(an_endless_loop_is_known_by_its_prologue),
 	  cmocka_unit_test(a_symbol_gives_the_start_of_a_function_that_never_returns),
 	  cmocka_unit_test(a_function_that_never_returns_is_found_without_a_symbol),

@@ -10,6 +10,7 @@ enum tracked {
 	TRACKED_FP,
 	TRACKED_LINK,
 	TRACKED_NONE,
+	TRACKED_OTHER, /* only as the base of a scan's value: a stack pointer that was put aside */
 };
 
 /* One thing that an instruction does to those. TRACKED_NONE as a base gives an unknown value. */
@@ -40,6 +41,9 @@ struct instruction {
 	bool is_tail_call; /* a FLOW_RETURN by way of another function, as from a PLT stub */
 	bool is_dispatch;  /* a FLOW_COMPUTED_JUMP through a table that a register points to */
 	bool is_padding;   /* it does nothing, and may only fill the room before aligned code */
+	/* Of the other registers, by their DWARF numbers. An architecture may leave these out. */
+	u8 sp_source; /* plus one: its only effect sets the stack pointer from that */
+	u32 written;  /* a bit for each */
 	u8 effect_count;
 	struct effect effects[3];
 };

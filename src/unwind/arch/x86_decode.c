@@ -154,9 +154,25 @@ static enum tracked tracked(u8 number)
 	return number == RSP ? TRACKED_SP : number == RBP ? TRACKED_FP : TRACKED_NONE;
 }
 
+static u8 dwarf_number(u8 number)
+{
+	static const u8 first_eight[] = {0, 2, 1, 3, 7, 6, 4, 5};
+
+	return number < ARRAY_SIZE(first_eight) ? first_eight[number] : number;
+}
+
+static enum tracked overwrite(struct instruction *instruction, u8 number)
+{
+	instruction->written |= 1U << dwarf_number(number);
+	return tracked(number);
+}
+
 static void set(struct instruction *instruction, u8 number, u8 from, i32 offset)
 {
-	instruction_add(instruction, EFFECT_SET, tracked(number), tracked(from), offset);
+	if (number == RSP && from != NO_REGISTER && tracked(from) == TRACKED_NONE)
+		instruction->sp_source = dwarf_number(from) + 1;
+	instruction_add(instruction, EFFECT_SET, overwrite(instruction, number), tracked(from),
+			offset);
 }
 
 static void push(struct instruction *instruction, u8 number)
@@ -242,7 +258,9 @@ static void describe_data(const struct fields *fields, struct instruction *instr
 			    0);
 		else if (opcode == MOVE_FROM || reg == RBP)
 			instruction_add(instruction, opcode == MOVE_TO ? EFFECT_STORE : EFFECT_LOAD,
-					tracked(reg), tracked(fields->base), fields->displacement);
+					opcode == MOVE_TO ? TRACKED_FP
+							  : overwrite(instruction, reg),
+					tracked(fields->base), fields->displacement);
 	}
 }
 
@@ -258,11 +276,12 @@ static void describe(const struct fields *fields, struct instruction *instructio
 		push(instruction, NO_REGISTER);
 		break;
 	case 0x58 ... 0x5f:
-		pop(instruction, tracked(extended(fields, fields->opcode, REX_B)), 8);
+		pop(instruction, overwrite(instruction, extended(fields, fields->opcode, REX_B)),
+		    8);
 		break;
 	case 0x8f:
 	case 0x9d:
-		pop(instruction, tracked(fields->rm), 8);
+		pop(instruction, overwrite(instruction, fields->rm), 8);
 		break;
 	case 0xc9: /* leave */
 		set(instruction, RSP, RBP, 8);

@@ -100,7 +100,7 @@ bool callee_may_return(struct scan scan, u64 callee)
 	u64 known = atomic_load_explicit(slot, memory_order_relaxed);
 
 	if (known >> 1 != question) {
-		scan.through_switches = false;
+		scan.through_switches = scan.looks_aside = false;
 		known = question << 1 | finds_way_back(scan, callee);
 		if (scan_has_budget(scan))
 			atomic_store_explicit(slot, known, memory_order_relaxed);

@@ -13,8 +13,9 @@ static bool origin_of(struct value value, enum tracked own, struct value cfa, i3
 	       !__builtin_sub_overflow(value.offset, cfa.offset, offset) && *offset < 0;
 }
 
-static bool rule_at_return(const struct path *path, struct rule *rule)
+static bool rule_at_return(const struct scanner *scanner, struct rule *rule)
 {
+	const struct path *path = &scanner->path;
 	struct value cfa = path->registers[TRACKED_SP], link = path->registers[TRACKED_LINK];
 
 	if (!is_address(cfa) || (link.loaded && link.base == TRACKED_SP && link.offset < 0))
@@ -23,13 +24,17 @@ static bool rule_at_return(const struct path *path, struct rule *rule)
 	 * A function that calls has a frame that holds more than its return address. A path that
 	 * finds less ran on from a call that never returns, into the next function.
 	 */
-	if (cfa.base == path->sp_at_call.base && (i64)cfa.offset - path->sp_at_call.offset < 16)
+	bool bare_call =
+		cfa.base == path->sp_at_call.base && (i64)cfa.offset - path->sp_at_call.offset < 16;
+	if (bare_call && !scanner->scan.allows_bare_calls)
 		return false;
 
 	*rule = (struct rule){
-		.kind = RULE_CODE,
+		.kind = cfa.base == TRACKED_OTHER ? path->aside.kind : RULE_CODE,
 		.cfa_offset = cfa.offset,
 		.cfa_from_fp = cfa.base == TRACKED_FP,
+		.aside = path->aside.number,
+		.bare_call = bare_call,
 	};
 	return origin_of(link, TRACKED_LINK, cfa, &rule->return_offset) &&
 	       origin_of(path->registers[TRACKED_FP], TRACKED_FP, cfa, &rule->fp_offset);
@@ -51,7 +56,7 @@ bool scan_to_return(struct scan scan, struct frame_address place, struct rule *r
 			scanner_return(&scanner);
 			returns = true;
 		}
-		if (returns && rule_at_return(&scanner.path, rule)) {
+		if (returns && rule_at_return(&scanner, rule)) {
 			/* GCC also jumps through one entry of a switch's table in this way. */
 			if (!scan.table || !scanner.last.is_tail_call ||
 			    scanner.path.frame_change == FRAME_SHRANK)

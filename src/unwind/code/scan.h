@@ -29,6 +29,10 @@ struct scan {
 	/* Gives the offsets from the stack pointer also for a function that sets a frame pointer.
 	 */
 	bool ignores_fp;
+	/* For scan_to_return(): it may give a RULE_REGISTER or a RULE_SLOT, */
+	bool looks_aside;
+	/* and need not take a call without a frame for one that never returns. */
+	bool allows_bare_calls;
 };
 
 /* Gives a RULE_CODE or a RULE_FRAME. When no path shows one: false, and a RULE_UNKNOWN. */

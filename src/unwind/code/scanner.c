@@ -57,6 +57,25 @@ static void apply_effects(struct path *path, const struct instruction *instructi
 	}
 }
 
+/* Assembly that realigns its stack keeps the old pointer wherever it likes. */
+static void look_aside(struct path *path, const struct instruction *instruction)
+{
+	struct value *sp = &path->registers[TRACKED_SP];
+	u32 source = instruction->sp_source - 1U, word = (u32)sp->offset / sizeof(u64);
+
+	if (path->aside.kind)
+		return;
+	if (instruction->sp_source && !(path->written >> source & 1)) {
+		path->aside = (struct aside){RULE_REGISTER, (u16)source};
+		*sp = (struct value){instruction->effects->offset, TRACKED_OTHER};
+	} else if (sp->loaded && sp->base == TRACKED_SP && sp->offset % sizeof(u64) == 0 &&
+		   word <= UINT16_MAX) {
+		path->aside = (struct aside){RULE_SLOT, (u16)word};
+		*sp = (struct value){.base = TRACKED_OTHER};
+	}
+	path->written |= instruction->written;
+}
+
 static void note_call(struct path *path)
 {
 	struct value sp = path->registers[TRACKED_SP];
@@ -71,6 +90,7 @@ static void note_call(struct path *path)
 	if (is_address(sp) && (!comparable || pushed < 0))
 		path->sp_at_call = sp;
 	path->registers[TRACKED_LINK] = unknown;
+	path->written = UINT32_MAX;
 	path->frame_change = FRAME_UNCHANGED;
 	/* Compilers move the calls that never return out of line, next to other functions' ones. */
 	path->doubt += path->left_main_line ? DOUBT_OUT_OF_LINE : 1;
@@ -252,6 +272,8 @@ enum flow scanner_run(struct scanner *scanner)
 	scanner->target = path->address + (u64)instruction->target;
 	path->address += instruction->length;
 	apply_effects(path, instruction);
+	if (scanner->scan.looks_aside)
+		look_aside(path, instruction);
 	scanner->starts_block = instruction->flow != FLOW_NEXT;
 	path->after_padding &= instruction->flow == FLOW_NEXT;
 

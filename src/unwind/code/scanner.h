@@ -33,6 +33,11 @@ struct path {
 	unsigned doubt;		 /* grows at each point that the real thread may not get past */
 	bool left_main_line;	 /* it has taken a long branch since its last call */
 	bool after_padding;
+	u32 written; /* the other registers that may have changed since the start */
+	struct aside {
+		u8 kind; /* RULE_REGISTER or RULE_SLOT; 0 for none */
+		u16 number;
+	} aside; /* what TRACKED_OTHER stands for */
 	enum {
 		FRAME_UNCHANGED,
 		FRAME_GREW,
@@ -64,7 +69,8 @@ static inline bool same_value(struct value a, struct value b)
 
 static inline bool is_address(struct value value)
 {
-	return !value.loaded && (value.base == TRACKED_SP || value.base == TRACKED_FP);
+	return !value.loaded && (value.base == TRACKED_SP || value.base == TRACKED_FP ||
+				 value.base == TRACKED_OTHER);
 }
 
 static inline bool is_from_sp(struct value value)
