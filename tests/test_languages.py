@@ -187,6 +187,31 @@ def test_deep_recursion(name, depth):
     assert share(stacks, lambda frames: frames[1:] == [*expected, "burn"]) == 100
 
 
+def test_a_greenlets_stack_is_whole():
+    pytest.importorskip("greenlet")
+    Path("turns.py").write_text("""import greenlet, time
+def burn():
+    for _ in range(20000): pass
+    main.switch()
+def left():
+    while True: burn()
+def right():
+    while True: burn()
+def start(function, depth):
+    if depth: return next(map(start, [function], [depth - 1]))
+    (started := greenlet.greenlet(function)).switch()
+    return started
+main = greenlet.getcurrent()
+both = start(left, 3), start(right, 7)
+while time.process_time() < 0.6:
+    for one in both: one.switch()
+""")
+    stacks = [stack for stack in folded(record(interpreter("python"), "turns.py"), "--frames", "language")
+              if "burn" in stack[0]]
+    assert share(stacks, lambda frames: frames[1:] in (["left", "burn"], ["right", "burn"])) >= 97
+    assert share(folded("perf.data"), lambda frames: "[truncated]" in frames) < 3
+
+
 def test_threads_among_many_idle_ones():
     """The states of new threads come before that of an old one, and take the places of those that are gone."""
     Path("crowd.py").write_text("""import threading, time

@@ -63,12 +63,25 @@ static enum arch arch_of(const struct binary *binary)
 	}
 }
 
+/* Python's greenlets take turns on one stack, so above the start of each lies what another left. */
+static const char *starter_of(struct binary *binary)
+{
+	static const char export[] = "PyInit__greenlet";
+	struct bytes names = binary_own_section(binary, ".dynstr").bytes;
+
+	return names.size && names.size < 64 * KIB &&
+			       memmem(names.data, names.size, export, sizeof export)
+		       ? "inner_bootstrap"
+		       : NULL;
+}
+
 struct unwind_table *walker_load_table(struct binary *binary)
 {
 	struct unwind_source source = {
 		.arch = arch_of(binary),
 		.is_go = binary_own_section(binary, ".go.buildinfo").bytes.size,
 		.entry_point = binary_entry_point(binary),
+		.starter = starter_of(binary),
 		.eh_frame = section_of(binary, ".eh_frame"),
 		.eh_frame_hdr = section_of(binary, ".eh_frame_hdr"),
 		.code = {read_code, binary},

@@ -75,6 +75,14 @@ static bool is_planted_function(struct unwind_table *table, u64 address)
 	       !table->arch->follows_call(&table->source.code, address);
 }
 
+static bool is_in_starter(const struct unwind_table *table, struct frame_address place)
+{
+	u64 start;
+	const char *name = table->source.starter ? unwind_table_name(table, place, &start) : NULL;
+
+	return name && strstr(name, table->source.starter);
+}
+
 /* For a function whose stack pointer does not lead to its return. */
 static struct rule rule_from_aside(struct scan scan, struct frame_address place,
 				   struct rule otherwise)
@@ -158,6 +166,8 @@ struct rule rule_for_binary(struct unwind_table *table, struct frame_address pla
 	}
 	if (!ordinary && !place.interrupted && is_planted_function(table, place.address))
 		return (struct rule){.kind = RULE_OUTERMOST, .planted = true};
+	if (is_in_starter(table, place))
+		return rule_of_kind(RULE_OUTERMOST);
 	if (!covered)
 		return rule_without_entry(table, place);
 	return row_compute(&fde, inside, row) ? rule_of_row(row, table->arch)
@@ -172,6 +182,7 @@ bool unwind_table_has_caller(struct unwind_table *table, u64 address, bool *has_
 	if (!unwind_table_find(table, address, &fde) || !row_compute(&fde, address, &row))
 		return false;
 	*has_caller = row.recipes[row.return_column].kind != RECIPE_UNDEFINED &&
+		      !is_in_starter(table, (struct frame_address){address, true}) &&
 		      !(address == fde.start && is_planted_function(table, address));
 	return true;
 }
