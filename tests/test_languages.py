@@ -68,6 +68,12 @@ def test_callers_are_exact(name):
     assert name == "ruby" or share(stacks, calls("spin")) > 60
 
 
+def test_a_fibers_stack_is_as_whole_when_it_is_read_as_when_it_was_recorded():
+    code = "def burn = 5_000_000.times { _1 * _1 }\nFiber.new { burn }.resume"
+    stacks = [stack for stack in folded(record(interpreter("ruby"), "-e", code)) if "burn" in stack[0]]
+    assert share(stacks, lambda frames: "[truncated]" in frames) < 3 and sum(weight for _, weight in stacks) > 50
+
+
 def test_the_timer_finishes_the_stacks_of_rubys_threads():
     """Ruby 3.1 has a thread's own stack of 1 MB in a native frame, which is more than a stop copies."""
     stacks = folded(record(*callers("ruby", 0.4, 3), options=("--sampler", "timer")))

@@ -79,6 +79,14 @@ static void drop_frames(struct resolver *resolver, const struct place *place)
 	resolver->flaws.list.items[flaw].count -= resolver->weight;
 }
 
+/* By perch, which marks its own cuts. It knows more, such as that a fiber starts with a zero. */
+static bool was_unwound(const struct resolver *resolver, const struct item *item)
+{
+	const struct event *event = playback_event(resolver->options.playback, item->layout);
+
+	return event->attr.sample_max_stack == STACK_MAX_FRAMES;
+}
+
 bool judge_chain_end(struct resolver *resolver, struct resolved_sample *resolved, size_t *count)
 {
 	const struct chain_address *addresses = resolved->addresses;
@@ -97,7 +105,8 @@ bool judge_chain_end(struct resolver *resolver, struct resolved_sample *resolved
 		return true;
 	if (!find_need(resolver, last, &need))
 		return false;
-	if (need == NEED_NONE || (need == NEED_UNKNOWN && !garbage))
+	if (need == NEED_NONE || (need == NEED_UNKNOWN && !garbage) ||
+	    was_unwound(resolver, resolved->item))
 		return true;
 	if (*count < 2 || !same_text(place_function(addresses[*count - 2].place)->name, "main"))
 		resolved->sample.cut = STACK_CUT_FRAME_POINTER;
