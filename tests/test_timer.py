@@ -1,4 +1,5 @@
 """The timer, which samples where there are no perf events."""
+import json
 import os
 import re
 import subprocess
@@ -8,7 +9,7 @@ import pytest
 from marker_support import build_program, events
 from recording import BURNING, record_until, target
 from support import (PERCH, PROGRAMS, build, calls, complete, folded, needs_root, parse_folded, perch, perf, record,
-                     refusal, run, sample_count, samples_in, share, tool, unprivileged)
+                     refusal, run, running, sample_count, samples_in, share, tool, unprivileged)
 
 TIMER = ("--sampler", "timer")
 PERIOD = 10**9 // 999
@@ -172,6 +173,13 @@ def test_attached_until_the_end(tasks):
         perch("record", *TIMER, "-p", process.pid)
         assert process.wait() == 0
     assert share(folded("perf.data"), calls("named_thread", "burn")) >= 97
+
+
+def test_the_time_used_includes_children_born_after_attaching(tasks):
+    with running("sh", "-c", f"while :; do {tasks} steady 0.1 > /dev/null; done") as parent:
+        perch("record", *TIMER, "-p", parent.pid, "--duration", 1)
+    time = json.loads(perch("report", "--quality", "--json"))["cpu_time"]
+    assert time["used_ns"] == pytest.approx(time["sampled_ns"], rel=0.25) and time["used_ns"] > 1e8
 
 
 def test_more_threads_than_descriptors(rhythms):

@@ -28,6 +28,15 @@ static bool is_sampling(const struct follower *follower)
 	return follower->enabled && !follower->awaits_exec;
 }
 
+static void add_run_time(struct follower *follower, const struct tracee *tracee)
+{
+	struct followed_thread *thread = tracee->data;
+	u64 run_ns = MAX(tracee->activity.counts.run_ns, thread->run_ns);
+
+	follower->run_ns += run_ns - thread->run_ns;
+	thread->run_ns = run_ns;
+}
+
 /* Births, execs and ends. */
 
 static struct error *begin_process(struct follower *follower, struct traced_process *traced,
@@ -63,7 +72,7 @@ static struct error *begin(struct tracer_client *client, struct tracee *tracee,
 	if (origin != TRACEE_BORN) {
 		activity_count(&tracee->activity, now);
 		tracee->activity.looked = tracee->activity.counts;
-		thread->share.paid = tracee->activity.counts.run_ns;
+		thread->share.paid = thread->run_ns = tracee->activity.counts.run_ns;
 		return NULL;
 	}
 
@@ -132,6 +141,7 @@ static struct error *emit_end(struct follower *follower, struct tracee *tracee)
 		activity_count(&tracee->activity, monotonic_ns());
 		if (!tracee->activity.name[0])
 			activity_read_name(&tracee->activity);
+		add_run_time(follower, tracee);
 		share_bequeath(&follower->shares, &thread->share, &tracee->activity);
 	}
 	return emit_task(&emitter, PERF_RECORD_EXIT);
@@ -299,8 +309,10 @@ static bool claim(struct follower *follower, struct tracee *tracee, bool ran, u6
 	thread->looked_at = follower->tick_clock;
 	if (ran && unseen > 2 * follower->events.period && now - thread->ran_at >= IDLE_NS)
 		follower->extra_looks = MIN(follower->extra_looks + EXTRA_LOOKS, MOST_EXTRA_LOOKS);
-	if (ran)
+	if (ran) {
 		thread->ran_at = now;
+		add_run_time(follower, tracee);
+	}
 	if (ran && tracee->activity.state == THREAD_READY)
 		preemptors_note_waiter(&follower->preemptors, tracee->activity.cpu,
 				       follower->tick_due);
@@ -426,7 +438,7 @@ void follower_enable(struct follower *follower, bool on)
 		struct followed_thread *thread = tracee->data;
 
 		activity_count(&tracee->activity, now);
-		thread->share.paid = tracee->activity.counts.run_ns;
+		thread->share.paid = thread->run_ns = tracee->activity.counts.run_ns;
 		thread->looked_at = follower->tick_clock;
 	}
 }

@@ -25,6 +25,7 @@ struct followed_thread {
 	struct stack_origin stack;
 	u64 looked_at; /* on the ticks' own clock */
 	u64 ran_at;
+	u64 run_ns; /* as far as the follower has added it up */
 	/* As the records have it. */
 	enum thread_state state;
 	char name[ACTIVITY_NAME_SIZE];
@@ -41,6 +42,7 @@ struct follower {
 	struct sample due; /* what the timer adds to that */
 	bool taken;	   /* a sample waits for its thread to be resumed */
 
+	_Atomic u64 run_ns; /* of all threads, while it sampled */
 	bool enabled;
 	bool awaits_exec;	/* the command is still a copy of perch */
 	cpu_set_t cpus_stopped; /* on which this tick has stopped a thread */

@@ -172,6 +172,14 @@ static bool target_is_gone(struct sample_source *source)
 	       tracer_is_idle(follower->tracer);
 }
 
+/* The kernel's account of a command has its children, but that of a running process has not. */
+static u64 watched_ns(struct sample_source *source)
+{
+	const struct follower *follower = &sampler_of(source)->follower;
+
+	return target_is_attached(&follower->context->plan->options->target) ? follower->run_ns : 0;
+}
+
 static void destroy(struct sample_source *source)
 {
 	struct timer_sampler *sampler = sampler_of(source);
@@ -195,6 +203,7 @@ struct error *timer_sampler_create(struct error *refusal, struct sample_source *
 		.enable = enable,
 		.collect = collect,
 		.target_is_gone = target_is_gone,
+		.watched_ns = watched_ns,
 		.destroy = destroy,
 	};
 	sampler->refusal = TAKE(owned);
