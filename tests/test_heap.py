@@ -269,6 +269,15 @@ def test_what_cannot_be_seen_is_named(program, kind):
         assert "the allocations of hidden were not seen" in told and "-e page-faults" in told
 
 
+def test_resident_memory_that_no_allocation_explains_is_told():
+    """0x4000 is MAP_NORESERVE."""
+    code = ("import mmap, time\npages = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE | 0x4000)\n"
+            "for at in range(0, 200 << 20, 4096): pages[at] = 1\ntime.sleep(0.2)")
+    perch("record", "--heap", "/usr/bin/python3", "-c", code)
+    said = run(PERCH, "report", "--stdio", "--view", "peak").stderr
+    assert 210 <= int(re.search(r"a process had (\d+) MB resident, but what was seen peaks at \d MB", said)[1]) <= 250
+
+
 def test_an_ordinary_run_has_no_warning(program):
     """At this rate only allocations have stacks: a CPU sample of a program so short may well be cut."""
     line = f"{program} deep; {program} forks"

@@ -11,6 +11,8 @@
 #define STEPS 1000
 #define UNKNOWN_STEP_NS (50 * NS_PER_MS)
 #define SHORTEST_STEP_NS (100 * NS_PER_US)
+/* Code, stacks and an allocator's slack explain this much, and as much again as the heap. */
+#define USUAL_RESIDENT_EXTRA (64 * MIB)
 
 struct screen {
 	struct stage stage;
@@ -37,6 +39,7 @@ struct heap {
 	u64 now;    /* the latest time that --time covers */
 	bool ended; /* the recording has gone on past that */
 	bool incomplete;
+	u64 most_resident; /* of any one process */
 
 	u64 step_ns; /* 0 without a timeline */
 	struct memory_size
@@ -238,6 +241,8 @@ static struct error *take_sample(struct heap *heap, const struct item *item, boo
 		unseen_programs_see(&heap->unseen, task->pid);
 
 	bool shown = filter_shows_task(scan_filter(heap->scan), task);
+	if (covered && change.record.change == HEAP_RESIDENT)
+		heap->most_resident = MAX(heap->most_resident, change.record.size);
 	if (shown && is_sample_of(item, heap->allocs))
 		TRY(origins_add(&heap->origins, item, &change.origin));
 	return shown || change.record.change != HEAP_RESIDENT ? ledger_apply(&heap->ledger, &change)
@@ -350,6 +355,12 @@ static struct error *add_caveat(const struct heap *heap, struct profile *profile
 	return profile_add_caveat(profile, caveat);
 }
 
+static bool explains_too_little(const struct heap *heap)
+{
+	return !scan_filter(heap->scan)->hides &&
+	       heap->most_resident > 2 * heap->ledger.heap.peak + USUAL_RESIDENT_EXTRA;
+}
+
 static struct error *contribute(struct stage *stage, struct profile *profile)
 {
 	struct heap *heap = CONTAINER_OF(stage, struct heap, stage);
@@ -363,6 +374,13 @@ static struct error *contribute(struct stage *stage, struct profile *profile)
 	if (heap->ended)
 		u64_map_deinit(&heap->unseen.silent);
 	unseen_programs_describe(&heap->unseen, &text);
+	if (!text.size && explains_too_little(heap))
+		buffer_printf(
+			&text,
+			"a process had %.0f MB resident, but what was seen peaks at %.0f MB: the "
+			"rest may be mapped files, or reserved maps that an allocator built in "
+			"fills",
+			(double)heap->most_resident / 1e6, (double)heap->ledger.heap.peak / 1e6);
 	TRY(buffer_check(&text));
 	if (text.size)
 		TRY(add_caveat(heap, profile, (struct caveat){buffer_text(&text), UNSEEN_CURE}));
