@@ -4,6 +4,7 @@ core_sources += files(
   'coverage.c',
   'feed.c',
   'flaws.c',
+  'postponed.c',
   'quality.c',
   'resolver.c',
   'scan.c',

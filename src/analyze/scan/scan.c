@@ -42,6 +42,7 @@ struct scan {
 	u64 batches;
 	bool ended;
 
+	struct postponed postponed;
 	bool bursts, to_terminal;
 	struct turns writing; /* one for each batch. Any failure abandons them */
 };
@@ -276,7 +277,7 @@ static struct error *refill(struct scan *scan, struct member *member, bool *take
 
 static struct error *finish(struct scan *scan, struct worker *worker)
 {
-	TRY(worker_finish(worker));
+	TRY(worker_finish(worker, &scan->postponed));
 	LOCK_SCOPE(&scan->reading);
 	scan->stamper.clock.count += worker->clock.count;
 	scan->stamper.clock.period += worker->clock.period;
@@ -406,6 +407,7 @@ static struct error *run_workers(struct scan *scan, const struct visitor *visito
 	if (jobs > 1)
 		reader_expect_help(scan->playback->reader);
 	struct error *error = pool_for(jobs, jobs, work, scan);
+	postponed_deinit(&scan->postponed);
 	note_progress(scan->playback->notes, NULL, 0, 0);
 	return error;
 }

@@ -128,15 +128,19 @@ static struct error *visit_sums(struct worker *worker)
 	return NULL;
 }
 
-struct error *worker_finish(struct worker *worker)
+struct error *worker_finish(struct worker *worker, struct postponed *shared)
 {
 	if (worker->sums)
 		TRY(visit_sums(worker));
-	vec_for_each (item, &worker->postponed.items)
-		if (worker->visitor->extent == WHOLE_STACK &&
-		    machine_awaits_kernel_names(playback_of(worker)->machine))
-			resolver_warm_up(&worker->resolver, item);
-	vec_for_each (item, &worker->postponed.items)
-		TRY(visit_sample(worker, item));
+
+	struct item_run own = {worker->postponed.items.items, worker->postponed.items.count};
+	TRY_ALLOC(postponed_add(shared, &worker->postponed));
+	for (size_t i = 0; i < own.count && worker->visitor->extent == WHOLE_STACK &&
+			   machine_awaits_kernel_names(playback_of(worker)->machine);
+	     i++)
+		resolver_warm_up(&worker->resolver, &own.items[i]);
+	for (struct item_run run; (run = postponed_take(shared)).count;)
+		for (size_t i = 0; i < run.count; i++)
+			TRY(visit_sample(worker, &run.items[i]));
 	return NULL;
 }

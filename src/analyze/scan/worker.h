@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/scan/coverage.h"
+#include "analyze/scan/postponed.h"
 #include "analyze/scan/scan.h"
 #include "analyze/scan/sums.h"
 
@@ -27,5 +28,5 @@ struct worker {
 void worker_deinit(struct worker *worker);
 
 MUST_USE struct error *worker_visit(struct worker *worker);
-/* After the last feed: visits what was summed or postponed. */
-MUST_USE struct error *worker_finish(struct worker *worker);
+/* After the last feed: visits what it has summed, and a share of what any has postponed. */
+MUST_USE struct error *worker_finish(struct worker *worker, struct postponed *shared);
