@@ -44,6 +44,21 @@ down(30);
 echo "took ", microtime(true) - $start, "\\n";
 """,
 }
+# What stops make dear. Each runs between two readings of the clock.
+HABITS = {
+    "2,000 idle threads beside a loop": """
+done = threading.Event()
+for _ in range(2000): threading.Thread(target=done.wait).start()
+for i in range(20_000_000): pass
+done.set()
+""",
+    "a thread for each task of 0.1 ms": """
+for _ in range(4000):
+    thread = threading.Thread(target=sum, args=[range(8000)])
+    thread.start()
+    thread.join()
+""",
+}
 PEERS = {
     "python3": ("py-spy", "record", "--rate", "999", "--format", "raw", "--output", "peer.out", "--"),
     "ruby": ("rbspy", "record", "--rate", "999", "--silent", "--no-drop-root", "--format", "collapsed",
@@ -56,7 +71,20 @@ def took(*argv: str) -> float:
     return float(run("sh", "-c", '"$@" || true', "sh", *argv).stdout.split("took ")[1].split()[0])
 
 
+def measure_habits(bench: Bench) -> None:
+    for habit, source in HABITS.items():
+        Path("program").write_text(f"import threading, time\nstart = time.perf_counter(){source}"
+                                   "print('took', time.perf_counter() - start)")
+        ways = (), (PERCH, "record", "-q", "--"), (tool("perf"), "record", "-qg", "-F999", "-opeer.data", "--")
+        rounds = [[took(*before, "/usr/bin/python3", "program") for before in ways] for _ in range(RUNS)]
+        alone, ours, theirs = (min(times) for times in zip(*rounds))
+        bench.figure(f"python3, {habit}", ours / alone, "x alone",
+                     f"{alone:.2f} s alone; {theirs / alone:.2f}x under perf, which reads no Python frames")
+
+
 def measure(bench: Bench) -> None:
+    with bench.part("Python's threads"):
+        measure_habits(bench)
     for name, source in PROGRAMS.items():
         with bench.part(name):
             if not os.path.exists(f"/usr/bin/{name}"):
