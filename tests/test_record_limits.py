@@ -58,7 +58,7 @@ def test_lost_map_records_are_not_taken_for_samples():
 os.kill(os.getppid(), {signal.SIGSTOP})
 for _ in range(20000): mmap.mmap(-1, 4096, prot=7).close()
 os.kill(os.getppid(), {signal.SIGCONT})"""
-    said = run(PERCH, "record", "--no-stop-threads", "--call-graph", "none", "-F", 99, sys.executable, "-c", code).stderr
+    said = run(PERCH, "record", "--call-graph", "none", "-F", 99, sys.executable, "-c", code).stderr
     maps = int(re.search(r"lost (\d+) task and map records", said)[1])
     quality = json.loads(perch("report", "--quality", "--json"))
     assert maps > 1000 and quality["lost_samples"]["count"] < 10
