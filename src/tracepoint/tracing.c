@@ -113,9 +113,9 @@ static struct error *parse_format(struct tracing *tracing, const char *system, s
 	if (rest)
 		tracepoint.print_format = rest;
 	tracepoint.field_count = fields.count;
-	if (fields.count)
-		TRY_ALLOC(tracepoint.fields = arena_copy(&tracing->arena, fields.items,
-							 fields.count * sizeof *fields.items));
+	/* With no fields it is still an array, whose end can be computed. */
+	TRY_ALLOC(tracepoint.fields = arena_copy(&tracing->arena, fields.items,
+						 fields.count * sizeof *fields.items));
 
 	struct map_entry *entry = u64_map_put(&tracing->by_id, tracepoint.id);
 	TRY_ALLOC(entry && vec_push(&tracing->tracepoints, tracepoint));
