@@ -247,7 +247,7 @@ static void a_stack_pointer_is_found_in_the_register_that_restores_it(void **sta
 	scene_put_code(scene, BARE, BYTES(POP_BX, CALL, BX_TO_SP, ADD_SP(8), RETURN));
 	scene_put_code(scene, BARE + 0x40, BYTES(POP_BX, BX_TO_SP, ADD_SP(8), RETURN));
 	scene->registers[BX] = SLOT(2);
-	const struct bytes stack = WORDS(0, IN_START, 0, CALLER, IN_START);
+	const struct bytes stack = WORDS(1, IN_START, 1, CALLER, IN_START);
 
 	assert_stack(scene_unwind(scene, BARE + 6, stack), STACK_WHOLE, BARE + 6, CALLER, IN_START);
 	/* Not if a call or a load may change the register first. */

@@ -26,7 +26,7 @@ static bool rule_at_return(const struct scanner *scanner, struct rule *rule)
 	 */
 	bool bare_call =
 		cfa.base == path->sp_at_call.base && (i64)cfa.offset - path->sp_at_call.offset < 16;
-	if (bare_call && !scanner->scan.allows_bare_calls)
+	if (bare_call && (!scanner->scan.allows_bare_calls || path->doubt >= DOUBT_OF_NEW_FUNCTION))
 		return false;
 
 	*rule = (struct rule){

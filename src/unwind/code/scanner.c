@@ -7,7 +7,6 @@
 #define FUNCTION_ALIGNMENT 16
 #define DOUBT_OUT_OF_LINE 10
 #define DOUBT_OF_ARGUMENTS 100
-#define DOUBT_OF_NEW_FUNCTION 100
 #define DOUBT_OF_SWITCH 1000
 
 static const struct value unknown = {.base = TRACKED_NONE};

@@ -15,6 +15,8 @@
 
 /* The ABI has the stack aligned like this at every call. */
 #define CALL_ALIGNMENT 16
+/* What a path adds to its doubt at padding or a prologue. */
+#define DOUBT_OF_NEW_FUNCTION 100
 /* The doubt of a path whose calls are aligned unlike each other: it has left its function. */
 #define DOUBT_OF_STRAYING 1000000
 
