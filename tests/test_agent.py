@@ -317,13 +317,13 @@ def test_it_lets_go_of_a_binary_that_was_deleted(errands):
 def test_short_processes_have_their_names(errands, place):
     """They have ended when the agent hears of them. A container's binaries are not where it could see them itself."""
     os.mkdir("bin")
-    fill = f'for kind in $(seq 0 39); do cp {errands} bin/$kind; done; exec {errands}'
+    fill = f'for kind in $(seq 0 40); do cp {errands} bin/$kind; done; exec {errands}'
     start = ("sh", "-c", fill)
     if place == "container":
         start = (tool("unshare"), "-m", "sh", "-c", f"mount -t tmpfs none bin; {fill}")
     with (cgroup() as group, worker(*inside(group, *start)) as work,
           agent("-G", group.name, "-F", 499, "--interval", 0.2) as process):
-        order(work, "spawn 400 40 0")
+        order(work, "spawn 410 41 0")  # a prime, so that the even clock falls on every kind
         stop(process)
     assert len({frames[0] for frames, _ in export() if FIRST(frames)}) > 30
     assert samples(lambda frames: "[truncated]" in frames) < samples(FIRST) / 10
