@@ -68,6 +68,14 @@ def test_callers_are_exact(name):
     assert name == "ruby" or share(stacks, calls("spin")) > 60
 
 
+def test_attached_threads_that_fight_for_the_lock_keep_their_frames():
+    """Their clocks are older than their triggers, which would lose time to them at each switch."""
+    with running(*callers("python", 60, 2)) as target:
+        target.stdout.readline()
+        record_until(2000, "-p", target.pid)
+    assert share(folded("perf.data", "--time", "50%-100%"), is_unknown) < 1
+
+
 def test_a_fibers_stack_is_as_whole_when_it_is_read_as_when_it_was_recorded():
     code = "def burn = 5_000_000.times { _1 * _1 }\nFiber.new { burn }.resume"
     stacks = [stack for stack in folded(record(interpreter("ruby"), "-e", code)) if "burn" in stack[0]]

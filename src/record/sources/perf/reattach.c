@@ -21,6 +21,7 @@
  * fastest between tasks that inherited the same events.
  */
 #define SWITCHES_PER_PERIOD 8
+#define SWITCHES_OF_A_STOP 1
 
 struct new_clock {
 	int fd;
@@ -31,6 +32,7 @@ struct new_clock {
 /* It lies in the value of a map entry. */
 struct __attribute__((may_alias)) living_task {
 	u32 inherited_samples;
+	u16 own_samples;
 	/* It may be in a fork() that began before its new events were opened. */
 	bool may_be_forking;
 };
@@ -107,6 +109,10 @@ static void note_sample(struct reattach *reattach, const struct record *sample, 
 	if (sample->time > reattach->opened_at && !in_kernel_mode(record_misc(sample)))
 		task->may_be_forking = false;
 	task->inherited_samples += inherited;
+	/* Looking at a task takes a read of /proc, so that comes at ever longer intervals. */
+	if (!inherited && !reattach->counted && ++task->own_samples >= reattach->patience &&
+	    __builtin_popcount(task->own_samples) == 1)
+		reattach->busy_on_its_own = tid;
 	if (task->inherited_samples >= reattach->patience &&
 	    task->inherited_samples * reattach->period >=
 		    events_needed(reattach) * BUSY_NS_PER_EVENT) {
@@ -152,25 +158,26 @@ struct error *reattach_note(struct reattach *reattach, const struct record *reco
 	return NULL;
 }
 
-static bool switches_often(const struct reattach *reattach, i32 tid)
+static u64 switches_per_period(const struct reattach *reattach, i32 tid)
 {
 	AUTO(activity_close) struct activity activity = {tid};
 
 	activity_count(&activity, monotonic_ns());
-	return activity.counts.arrivals * reattach->period >
-	       SWITCHES_PER_PERIOD * activity.counts.run_ns;
+	return activity.counts.arrivals * reattach->period / MAX(activity.counts.run_ns, 1);
 }
 
 /*
  * An interpreter that is stopped at its samples has an event of its own already, its trigger. Of
  * two clocks on a thread, the later can lose microseconds at each switch: let it be this one.
  */
-static bool gains_by_own_clock(const struct reattach *reattach, i32 tid)
+static bool gains_by_new_clock(const struct reattach *reattach, i32 tid, bool inherited)
 {
+	u64 switches = switches_per_period(reattach, tid);
 	struct thread_status status;
 
-	return !switches_often(reattach, tid) ||
-	       (thread_status_read(tid, &status) && status.tracer);
+	if (inherited && switches < SWITCHES_PER_PERIOD)
+		return true;
+	return switches > SWITCHES_OF_A_STOP && thread_status_read(tid, &status) && status.tracer;
 }
 
 /* True also for a task that has ended. */
@@ -268,15 +275,16 @@ static struct error *replace_clocks(struct reattach *reattach)
 
 struct error *reattach_review(struct reattach *reattach, bool *replaced)
 {
-	i32 busy = reattach->busy;
+	bool inherited = reattach->busy;
+	i32 busy = reattach->busy ?: reattach->busy_on_its_own;
 
-	reattach->busy = 0;
+	reattach->busy = reattach->busy_on_its_own = 0;
 	*replaced = false;
 	if (!reattach->plan)
 		return NULL;
 	if (!reattach_is_trying(reattach)) {
 		if (busy && events_needed(reattach) <= MOST_EVENTS &&
-		    gains_by_own_clock(reattach, busy))
+		    gains_by_new_clock(reattach, busy, inherited))
 			begin_try(reattach);
 	} else if (clock_of(reattach)->paused ||
 		   time_now(reattach) > reattach->opened_at + LONGEST_TRY_NS) {

@@ -16,9 +16,10 @@ struct reattach {
 	struct channels *channels;
 	struct u64_map tasks; /* the living */
 	u64 period;
-	u32 patience; /* the samples that make a task busy. It grows with each try */
-	i32 busy;     /* 0 for none */
-	u64 counted;  /* by the events that were replaced */
+	u32 patience;	     /* the samples that make a task busy. It grows with each try */
+	i32 busy;	     /* 0 for none */
+	i32 busy_on_its_own; /* likewise, with the clock that it had from the start */
+	u64 counted;	     /* by the events that were replaced */
 
 	/* A try. */
 	VEC(struct new_clock) clocks;
