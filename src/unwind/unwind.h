@@ -24,8 +24,8 @@ struct unwind_source {
 	enum arch arch;
 	bool is_go;
 	u64 entry_point;
-	const char *
-		starter; /* part of the name of a function that starts a stack, unlike its tables */
+	/* Part of the name of a function that starts a stack, though its tables give a caller. */
+	const char *starter;
 	struct unwind_section eh_frame, eh_frame_hdr;
 	struct unwind_code code;
 
