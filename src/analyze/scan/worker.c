@@ -128,6 +128,14 @@ static struct error *visit_sums(struct worker *worker)
 	return NULL;
 }
 
+static void warm_up(struct worker *worker, struct item_run run)
+{
+	const struct machine *machine = playback_of(worker)->machine;
+
+	for (size_t i = 0; i < run.count && machine_awaits_kernel_names(machine); i++)
+		resolver_warm_up(&worker->resolver, &run.items[i]);
+}
+
 struct error *worker_finish(struct worker *worker, struct postponed *shared)
 {
 	if (worker->sums)
@@ -135,10 +143,8 @@ struct error *worker_finish(struct worker *worker, struct postponed *shared)
 
 	struct item_run own = {worker->postponed.items.items, worker->postponed.items.count};
 	TRY_ALLOC(postponed_add(shared, &worker->postponed));
-	for (size_t i = 0; i < own.count && worker->visitor->extent == WHOLE_STACK &&
-			   machine_awaits_kernel_names(playback_of(worker)->machine);
-	     i++)
-		resolver_warm_up(&worker->resolver, &own.items[i]);
+	if (worker->visitor->extent == WHOLE_STACK)
+		warm_up(worker, own);
 	for (struct item_run run; (run = postponed_take(shared)).count;)
 		for (size_t i = 0; i < run.count; i++)
 			TRY(visit_sample(worker, &run.items[i]));

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-/* gdb makes 2,000 calls before it attaches, and its child 200 before it asks to be traced. */
+/* gdb makes 2,000 calls before it attaches, and a debugger's child asks to be traced early. */
 #define CALLS_OF_A_PROGRAM 10000
 #define CALLS_OF_A_FORK 500
 /* That takes about a quarter of a percent of the process's time. */

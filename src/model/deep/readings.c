@@ -8,6 +8,7 @@
 /* How far a sample's history reaches to either side, at the usual rate. */
 #define REACH_NS (HISTORY_REACH * NS_PER_MS)
 #define BUDGET (64 * MIB)
+#define BYTES_PER_MS MIB /* of one thread */
 #define UNSTEADY_NS (10 * NS_PER_SECOND)
 
 /* A stack may only seem deep, as under much thread-local storage. Then nobody asks for its
@@ -29,6 +30,12 @@ struct stack_readings {
 	struct u64_map threads;	 /* of struct read_thread, by tid */
 	struct u64_map unsteady; /* by frame: until when */
 };
+
+u64 reading_rest_until(const struct reading_prompt *prompt)
+{
+	return prompt->time +
+	       (prompt->stack_top - prompt->stack_pointer) * NS_PER_MS / BYTES_PER_MS;
+}
 
 struct error *stack_readings_create(int clock, struct stack_readings **readings)
 {

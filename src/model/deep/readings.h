@@ -8,7 +8,6 @@
 #include "base/error.h"
 
 #define DEEPEST_READING (8 * MIB)
-#define READING_BYTES_PER_MS MIB /* of one thread */
 
 /* The sample that prompts a reading. */
 struct reading_prompt {
@@ -18,6 +17,9 @@ struct reading_prompt {
 	u64 time, previous_time; /* its own, and that of the thread's sample before it */
 	u64 period; /* the most that the thread runs between two samples; 0 if unknown */
 };
+
+/* When the thread may be read again. This bounds what its readings cost. */
+u64 reading_rest_until(const struct reading_prompt *prompt);
 
 #define READING_PAGE (4 * KIB)
 

@@ -203,7 +203,7 @@ void stack_watch_read(struct stack_watch *watch)
 		if (!watch->attentive_until) /* or each look would be 50 microseconds late */
 			prctl(PR_SET_TIMERSLACK, 1);
 		watch->attentive_until = now + ATTENTION_NS;
-		thread->rest_until = prompt->time + size * NS_PER_MS / READING_BYTES_PER_MS;
+		thread->rest_until = reading_rest_until(prompt);
 		if (size <= PROBED_STACK_LIMIT)
 			plan_probe(watch, prompt, now);
 	}

@@ -205,11 +205,9 @@ void stop_sample_read_rest(struct stop_sample *taking, struct stack_origin *orig
 	if (!prompt->tid || !readings || time < origin->rest_until)
 		return;
 	prompt->time = time;
-
-	u64 size = prompt->stack_top - prompt->stack_pointer;
-	origin->rest_until = time + (stack_readings_take(readings, prompt, &taking->reading)
-					     ? size * NS_PER_MS / READING_BYTES_PER_MS
-					     : REST_IF_UNWANTED_NS);
+	origin->rest_until = stack_readings_take(readings, prompt, &taking->reading)
+				     ? reading_rest_until(prompt)
+				     : time + REST_IF_UNWANTED_NS;
 }
 
 void stop_sample_keep_frames(struct stop_sample *taking, u64 since, u64 until)
