@@ -97,6 +97,19 @@ def test_sampled_waits_stand_for_the_others_of_their_length():
                      ("t7", "c"): 2000, ("t7", "[stack unavailable]"): 500}
 
 
+@pytest.mark.parametrize("lengths", [(3, 1), (32, 20), (65, 40)])
+def test_a_stack_that_makes_its_wait_longer_still_stands_for_the_others(lengths):
+    """A stack costs 2 microseconds. That takes 7's samples past a power of two, and leaves 8's below it."""
+    timeline = Timeline(7, 8)
+    for tid, place, length in zip((7, 8), (0xa, 0xb), lengths):
+        for turn in range(1000):
+            now, sampled = 100 + turn / 10, turn % 20 == 0
+            timeline.runs(now, now + 0.1 - (length + 2 * sampled) / 1000, tid, at=place if sampled else None)
+        timeline.switch(200, tid)
+    timeline.save()
+    assert weights("off-cpu") == pytest.approx({("t7", "a"): lengths[0] + 0.1, ("t8", "b"): lengths[1] + 0.1})
+
+
 def two_phases():
     """All waits at a have stacks. Of the equally long ones at b that follow, one in five has."""
     timeline = Timeline(7)

@@ -163,7 +163,8 @@ def test_a_storm_of_switches_keeps_totals_and_long_waits(program):
     assert_lives_add_up("perf.data")
     stacks = wall()
     assert time_in(stacks, "timed_waits", "wait_sleep") == pytest.approx(times["wait_sleep"], rel=0.25)
-    assert 0.6 < time_in(stacks, "timed_waits", "round_trip") / times["round_trip"] < 1.1
+    # Other programs hold up a few trips, and no window may fall on so rare a wait.
+    assert 0.85 * times["quick_trips"] < time_in(stacks, "timed_waits", "round_trip") < 1.1 * times["round_trip"]
 
 
 @needs_root

@@ -161,16 +161,20 @@ KEEP void round_trip(void)
 /* Two switches a round trip, and with `sleeps` a few long waits among them. */
 static void storm(long trips, int sleeps)
 {
-	long long busy = 0, asleep = 0;
+	long long busy = 0, quick = 0, asleep = 0;
 
 	move_to(sched_getcpu());
 	start(echo, "echo");
 	for (long i = 1; i <= trips; i++) {
-		TIMED(busy, round_trip());
+		long long trip = 0;
+
+		TIMED(trip, round_trip());
+		busy += trip;
+		quick += trip < 100000 ? trip : 0;
 		if (sleeps && i % (trips / sleeps) == 0)
 			TIMED(asleep, wait_sleep(150000));
 	}
-	printf("round_trip %lld\nwait_sleep %lld\n", busy, asleep);
+	printf("round_trip %lld\nquick_trips %lld\nwait_sleep %lld\n", busy, quick, asleep);
 }
 
 static atomic_llong pool_times[3];

@@ -14,6 +14,8 @@
 #define LARGEST_SCALE 4
 /* Taking its stack may make a wait longer by this much. */
 #define STACK_COST_NS (30 * NS_PER_US)
+/* To get under half of this many samples is rarely chance. */
+#define TELLING_SAMPLES 16
 /* A live view cannot wait for enough samples, so all is settled after this many epochs. */
 #define LIVE_EPOCHS 3
 #define WORTH_TELLING 0.01
@@ -41,6 +43,7 @@ struct stratum {
 	VEC(struct sampled_wait) samples;
 	/* If not 0, the samples were settled then. They also serve a last few waits soon after. */
 	u64 settled_at;
+	u64 taken, missed; /* this epoch's waits with a stack and without */
 };
 
 struct wait_weights {
@@ -52,6 +55,7 @@ struct wait_weights {
 	bool live;
 	u64 epochs, epoch_end;
 	VEC(struct sampled_wait) epoch_samples;
+	u64 epoch_missed;
 	struct epoch_class {
 		u64 sampled_ns, unsampled_ns;
 		unsigned empty_epochs;
@@ -60,10 +64,16 @@ struct wait_weights {
 	u64 waited_ns, unexplained_ns;
 };
 
+/* Waits that are shorter than the cost of a stack cannot be told apart by their samples. */
+static u32 length_class(u64 nanoseconds)
+{
+	return wait_length_class(MAX(nanoseconds, STACK_COST_NS));
+}
+
 static u32 class_of(const struct item *wait)
 {
 	return (wait->activity == ACTIVITY_BLOCKED) * WAIT_LENGTHS +
-	       wait_length_class(wait->nanoseconds);
+	       length_class(wait->nanoseconds);
 }
 
 static u64 stratum_key(const struct task *task, u32 class)
@@ -140,25 +150,52 @@ static struct error *stratum_of(struct wait_weights *weights, const struct task 
 	return NULL;
 }
 
-/* A class without samples gets those that the cost of their stacks may have pushed out of it. */
+static struct stratum *find_stratum(const struct wait_weights *weights, const struct task *task,
+				    u32 class)
+{
+	const struct map_entry *entry = u64_map_find(&weights->strata, stratum_key(task, class));
+
+	return entry ? entry->pointer : NULL;
+}
+
+static bool is_starved(const struct stratum *stratum, double chance)
+{
+	double expected = chance * (double)(stratum->taken + stratum->missed);
+
+	return expected >= TELLING_SAMPLES && 2 * (double)stratum->taken < expected;
+}
+
+/*
+ * The cost of their stacks may push a thread's samples out of a class. They are lent back to it if
+ * the class has none, or if this thread has far fewer there than its number of waits would give.
+ */
 static struct error *lend_to_shorter_classes(struct wait_weights *weights)
 {
+	size_t count = weights->epoch_samples.count;
+	double chance = (double)count / (double)MAX(count + weights->epoch_missed, 1);
 	bool lacking[CLASSES];
 
 	for (u32 class = 0; class < CLASSES; class ++)
 		lacking[class] = !weights->classes[class].sampled_ns;
-	for (size_t i = 0, count = weights->epoch_samples.count; i < count; i++) {
+	vec_for_each (sample, &weights->epoch_samples) {
+		struct stratum *own = find_stratum(weights, sample->stamp.task, sample->class);
+
+		if (own)
+			own->taken++;
+	}
+	for (size_t i = 0; i < count; i++) {
 		struct sampled_wait lent = weights->epoch_samples.items[i];
 		u64 length = saturate_u64(lent.weight);
-		u32 steps = wait_length_class(length) -
-			    wait_length_class(length - MIN(length, STACK_COST_NS));
 
-		while (steps--) {
-			if (!lacking[--lent.class] || !weights->classes[lent.class].unsampled_ns)
-				continue;
-			weights->classes[lent.class].sampled_ns += length;
-			TRY_ALLOC(vec_push(&weights->epoch_samples, lent));
-		}
+		if (length_class(length - MIN(length, STACK_COST_NS)) == length_class(length))
+			continue;
+		lent.class -= 1;
+
+		const struct stratum *shorter = find_stratum(weights, lent.stamp.task, lent.class);
+		if (!shorter || !(lacking[lent.class] || is_starved(shorter, chance)))
+			continue;
+		weights->classes[lent.class].sampled_ns += length;
+		TRY_ALLOC(vec_push(&weights->epoch_samples, lent));
 	}
 	return NULL;
 }
@@ -178,7 +215,7 @@ static struct error *weigh_epoch(struct wait_weights *weights)
 			stratum->samples.count = stratum->settled_at = 0;
 		TRY_ALLOC(vec_push(&stratum->samples, *sample));
 	}
-	weights->epoch_samples.count = 0;
+	weights->epoch_samples.count = weights->epoch_missed = 0;
 	for (struct epoch_class *class = weights->classes; class < weights->classes + CLASSES;
 	     class ++)
 		if (class->sampled_ns || !class->unsampled_ns ||
@@ -203,6 +240,7 @@ static struct error *end_epoch(struct wait_weights *weights, bool settles_all)
 		struct map_entry entry = weights->strata.entries.items[i];
 		struct stratum *stratum = entry.pointer;
 
+		stratum->taken = stratum->missed = 0;
 		if (!settles_all && !is_due(weights, stratum, entry.key % CLASSES))
 			continue;
 		TRY(settle(weights, stratum));
@@ -236,6 +274,8 @@ static struct error *take_wait(struct wait_weights *weights, const struct item *
 							   made->woken_at, made->waker,
 							   made->target, wait->cpu}));
 		stratum->like = *wait;
+		stratum->missed++;
+		weights->epoch_missed++;
 		weights->classes[class].unsampled_ns += wait->nanoseconds;
 	} else if (!made->placeholder && !is_long) {
 		TRY_ALLOC(vec_push(&weights->epoch_samples,
