@@ -142,7 +142,7 @@ def test_the_cost_of_leak_sanitizer_is_told():
 def test_leak_sanitizer_can_check(compiler):
     program = build("tasks.c", "-fsanitize=address", compiler=compiler)
     said = run(PERCH, "record", "--sampler", "timer", "env", "ASAN_OPTIONS=detect_leaks=1", program, "pair", 0.2).stderr
-    assert "LeakSanitizer" not in said
+    assert not any("LeakSanitizer" in line for line in said.splitlines() if not line.startswith("perch: "))
     assert share(folded("perf.data"), lambda frames: "burn" in frames) >= 50
 
 
