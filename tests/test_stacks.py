@@ -123,7 +123,7 @@ def test_a_coroutine_is_a_whole_stack_of_its_own():
 
 
 @on_x86
-@pytest.mark.parametrize("mode", ["assembly", "generated"])
+@pytest.mark.parametrize("mode", ["assembly", "generated", "saved_in_image"])
 def test_code_with_neither_tables_nor_frame_pointers(mode):
     stacks = in_hot(build("odd_stacks.c"), mode)
     assert share(stacks, lambda frames: IN_HOT(frames) and frames[-4] == mode) >= 95

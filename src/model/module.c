@@ -110,9 +110,9 @@ static void locate_in_binary(struct module *module, struct location *location)
 	u64 address, start, end;
 
 	if (!binary) {
-		location->nameless = problem == BINARY_CHANGED	    ? NAMELESS_CHANGED
-				     : problem == BINARY_UNREADABLE ? NAMELESS_UNREADABLE
-								    : NAMELESS_MISSING;
+		location->nameless = problem == BINARY_CHANGED	 ? NAMELESS_CHANGED
+				     : problem == BINARY_MISSING ? NAMELESS_MISSING
+								 : NAMELESS_UNREADABLE;
 		return;
 	}
 	location->nameless = NAMELESS_STRIPPED;

@@ -114,7 +114,11 @@ static bool locate(const void *space, u64 address, struct unwind_region *region)
 	if (mapping->module->kind != MODULE_FILE)
 		return true;
 
-	struct binary *binary = module_binary(mapping->module, NULL);
+	enum binary_problem problem;
+	struct binary *binary = module_binary(mapping->module, &problem);
+
+	/* A runtime has saved the code that it made, as in a Lisp image. */
+	region->generated = problem == BINARY_NOT_ELF;
 	if (!binary)
 		return true;
 	if (!binary_address_of(binary, address - mapping->start + mapping->offset, &own_address))

@@ -163,6 +163,18 @@ KEEP void generated(void)
 	((__typeof__(&bare))code)(spin);
 	sleep(1); // its code can be read only while it lives
 }
+
+KEEP void saved_in_image(void)
+{
+	FILE *image = fopen("code.image", "w+");
+
+	fwrite(bare, 1, bare_end - (const char *)bare, image);
+	fflush(image);
+
+	void *code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(image), 0);
+	((__typeof__(&bare))code)(spin);
+	sleep(1);
+}
 #endif
 
 int main(int argc, char **argv)
@@ -181,6 +193,7 @@ int main(int argc, char **argv)
 	MODE(astray);
 	MODE(assembly);
 	MODE(generated);
+	MODE(saved_in_image);
 #endif
 	return 0;
 }

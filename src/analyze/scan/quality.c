@@ -35,7 +35,8 @@ static const struct wording cuts[STACK_CUT_KINDS] = {
 	[STACK_CUT_NO_RULE] =
 		{"no_unwind_information", "the code has neither unwind tables nor frame pointers",
 		 "build it with -fasynchronous-unwind-tables, or for a JIT turn frame pointers on"},
-	[STACK_CUT_NO_BINARY] = {"binary_unavailable", "the binary that ran is gone or has changed",
+	[STACK_CUT_NO_BINARY] = {"binary_unavailable",
+				 "the binary that ran is gone, has changed or is no ELF file",
 				 "add it with 'perch buildid-cache --add FILE', or give --symfs"},
 	[STACK_CUT_NO_MAP] = {"unmapped_code", "an address lies in no known code",
 			      "if map records were lost, record with a larger -m"},

@@ -71,7 +71,7 @@ struct known_binary *find_captured(struct finder *finder, const struct binary_id
 {
 	const struct sighting *sighting = sighting_of(finder, identity);
 
-	*problem = BINARY_MISSING;
+	*problem = sighting && sighting->is_no_binary ? BINARY_NOT_ELF : BINARY_MISSING;
 	return sighting && sighting->known && !sighting->known->overwritten ? sighting->known
 									    : NULL;
 }

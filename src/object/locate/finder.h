@@ -26,6 +26,7 @@ enum binary_problem {
 	BINARY_MISSING,
 	BINARY_CHANGED, /* a file is there, but not the one that ran */
 	BINARY_UNREADABLE,
+	BINARY_NOT_ELF, /* the very file that a running process maps, but of another format */
 };
 
 MUST_USE struct error *finder_create(const struct finder_options *options, struct finder **finder);
