@@ -5,14 +5,6 @@
 #include "tracepoint/printer.h"
 #include "tracepoint/stored_form.h"
 
-const char *__lsan_default_suppressions(void);
-
-/* Its parser drops a few bytes for each format that it gives up on. */
-const char *__lsan_default_suppressions(void)
-{
-	return "leak:libtraceevent";
-}
-
 static struct error *parse_and_print(struct bytes data, struct bytes raw)
 {
 	AUTO(tracing_deinit) struct tracing tracing = {0};

@@ -35,7 +35,7 @@ Section: devel
 Priority: optional
 Installed-Size: $(du -sk "$root" | cut -f1)
 Depends: $depends
-Recommends: libc6-dbg, libcapstone4, libcurl4, libdebuginfod1, libdw1, libjansson4, libmicrohttpd12, libpcre2-8-0, libpfm4, libtraceevent1, libzydis4.0
+Recommends: libc6-dbg, libcapstone4, libcurl4, libdebuginfod1, libdw1, libjansson4, libmicrohttpd12, libpcre2-8-0, libpfm4, libzydis4.0
 Description: profiler and tracer that takes perf's flags and files
  perch records whole stacks without frame pointers or privileges, counts
  events for processes and cgroups, and traces a program's own markers.

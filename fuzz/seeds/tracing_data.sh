@@ -20,6 +20,8 @@ done <<'END'
 "%s %s", __print_array(REC->a, 4, 4), __print_hex_str(REC->c, REC->b)
 "%pS %pI4 %pI6c %pM %pU %pISpc %.*s", REC->p, REC->a, REC->a, REC->c, REC->a, REC->a, REC->n, __get_str(s)
 "%s %*pbl %d", __get_bitmask(s), REC->n, __get_cpumask(s), !REC->n == 'x'
+"%8phC %pUl %pi4h %pmR %12pb %-9.3s", REC->c, REC->a, &REC->n, (u8 *)REC->a, REC->a, REC->p ? (char *)REC->p : NULL
+"%ld %u %f", (long long)-REC->n >> 1 ^ *(s16 *)REC->c, (bool)REC->b <= sizeof(REC->a) || true, jiffies - (gfp_t)1UL
 END
 printf '\027\010\104tracing0.6\0\0\10\0\20\0\0a\0\0\0\0\0\0\0\0\0b\0\0\0\0\0\0\0\0\0' >whole
 printf '\1\0\0\0\5\0\0\0\0\0\0\0ID: 1\0\0\0\0\0\0\0\0\14\0\0\0000x1 : "text"' >>whole

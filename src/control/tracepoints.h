@@ -2,8 +2,7 @@
  * Turns markers into tracepoints, and their events into samples that perf prints too.
  *
  * A marker becomes CHANNEL:NAME, and a span's two ends NAME_begin and NAME_end. A printf marker has
- * one field, `message`. libtraceevent cannot print a double, so each has a twin that holds its
- * text.
+ * one field, `message`. perf cannot print a double, so each has a twin that holds its text.
  */
 #pragma once
 

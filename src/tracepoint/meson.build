@@ -1,7 +1,9 @@
 core_sources += files(
   'builder.c',
-  'print_grammar.c',
-  'print_plain.c',
+  'expression.c',
+  'expression_parser.c',
+  'print_format.c',
+  'print_pointer.c',
   'printer.c',
   'tracing.c',
 )

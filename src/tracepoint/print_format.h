@@ -1,21 +1,21 @@
-/* The "print fmt" of a tracepoint: a printf format, then arguments that are C expressions. */
+/* The "print fmt" of a tracepoint: the kernel's kind of printf format, then its arguments. */
 #pragma once
 
-#include "tracepoint/tracing.h"
+#include "tracepoint/expression.h"
 
-/* A format whose arguments are no more than fields, which needs no evaluator. */
-struct plain_format;
+struct print_format;
 
-/* `*plain` lives in the arena, and is NULL for a format that is not plain. */
-MUST_USE struct error *plain_format_compile(const struct tracepoint *tracepoint, unsigned long_size,
-					    struct arena *arena, const struct plain_format **plain);
-void plain_format_print(const struct plain_format *plain, struct buffer *out, struct bytes raw);
+/* `*format` lives in the arena, and is NULL for one that only the kernel can follow. */
+MUST_USE struct error *print_format_compile(const struct tracepoint *tracepoint, u8 long_size,
+					    struct arena *arena,
+					    const struct print_format **format);
 
-/* How far from the start of a sample a tame format can read, whatever the sample holds. */
-#define SAFE_FORMAT_REACH MIB
+/* Names the kernel function around an address, and says where it starts. NULL when unknown. */
+struct function_namer {
+	const char *(*name)(void *context, u64 address, u64 *start);
+	void *context;
+};
 
-/*
- * libtraceevent trusts its input. A tame format cannot make it divide by zero, recurse without end,
- * read past SAFE_FORMAT_REACH or pad to an absurd width.
- */
-bool print_format_is_safe(const struct tracepoint *tracepoint);
+/* What it appended means nothing if the evaluation has failed. */
+void print_format_run(const struct print_format *format, struct evaluation *evaluation,
+		      struct function_namer namer, struct buffer *out);

@@ -1,7 +1,6 @@
 /* Prints a tracepoint's raw bytes as its format says, which is how perf script shows them. */
 #pragma once
 
-#include "base/notes.h"
 #include "tracepoint/tracing.h"
 
 struct tracing_printer;
@@ -14,7 +13,6 @@ struct tracing_printer_options {
 	 */
 	const char *(*kernel_function)(void *context, u64 address, u64 *start);
 	void *context;
-	const struct notes *notes;
 };
 
 MUST_USE struct error *tracing_printer_create(const struct tracing_printer_options *options,
@@ -23,8 +21,9 @@ void tracing_printer_destroy(struct tracing_printer *printer);
 DEFINE_DESTROY(tracing_printer)
 
 /*
- * Appends the text, which is untrusted bytes. A format that cannot be followed gives a list of the
- * fields instead. Any number of threads may print at once: plain formats take no lock.
+ * Appends the text, which is untrusted bytes. A value that only the kernel knows is a '?', and a
+ * format that cannot be followed gives a list of the fields instead. Any number of threads may
+ * print at once.
  */
 void tracing_print(struct tracing_printer *printer, struct buffer *out,
 		   const struct tracepoint *tracepoint, struct bytes raw);

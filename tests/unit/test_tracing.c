@@ -1,7 +1,9 @@
 /* Tracing data: layouts, fields, print formats, and the operands of static probes. */
+#include <netinet/in.h>
+
 #include "probe/operands.h"
 #include "tracepoint/builder.h"
-#include "tracepoint/print_format.h"
+#include "tracepoint/print_pointer.h"
 #include "tracepoint/printer.h"
 #include "unit.h"
 
@@ -57,16 +59,13 @@ static const char *name_function(void *context, u64 address, u64 *start)
 	return "checkout";
 }
 
-static void expect(const char *print_format, bool is_plain, const char *expected)
+static void expect(const char *print_format, const char *expected)
 {
 	AUTO(tracing_deinit) struct tracing tracing = {0};
 	AUTO_DESTROY(tracing_printer) struct tracing_printer *printer = NULL;
 	AUTO(buffer_deinit) struct buffer out = {0};
 	const struct tracepoint *tracepoint = load(print_format, &tracing);
-	const struct plain_format *plain;
 
-	assert_ok(plain_format_compile(tracepoint, 8, &tracing.arena, &plain));
-	assert_int_equal(plain != NULL, is_plain);
 	assert_ok(tracing_printer_create(&(struct tracing_printer_options){&tracing, name_function},
 					 &printer));
 	tracing_print(printer, &out, tracepoint, raw);
@@ -122,40 +121,105 @@ static void plain_formats(void **state)
 {
 	expect("\"%d %u %lx %hhx\", REC->count, REC->count, ((unsigned long)(REC->count)), "
 	       "REC->count",
-	       true, "-5 4294967291 fffffffffffffffb fb");
-	expect("\"[%-6s] \" \"\\\"%s\\\" 100%%\", REC->shop, __get_str(item)", true,
+	       "-5 4294967291 fffffffffffffffb fb");
+	expect("\"[%-6s] \" \"\\\"%s\\\" 100%%\", REC->shop, __get_str(item)",
 	       "[deli  ] \"pear\" 100%");
-	expect("\"%p %08lx %.2f\", REC->caller, REC->caller, REC->price", true,
-	       "0x1010 00001010 1.50");
+	expect("\"%p %08lx %.2f\", REC->caller, REC->caller, REC->price", "0x1010 00001010 1.50");
 	expect("\"%s %s\", __print_hex(__get_dynamic_array(code), __get_dynamic_array_len(code)), "
 	       "__print_dynamic_array(code, 1)",
-	       true, "01 fe {0x1,0xfe}");
+	       "01 fe {0x1,0xfe}");
 }
 
 static void formats_that_take_an_evaluator(void **state)
 {
-	expect("\"%pS\", REC->caller", false, "checkout+0x10");
-	expect("\"%u %s\", REC->sizes[1] / 100, REC->caller ? \"yes\" : \"no\"", false, "3 yes");
+	expect("\"%pS\", REC->caller", "checkout+0x10");
+	expect("\"%u %s\", REC->sizes[1] / 100, REC->caller ? \"yes\" : \"no\"", "3 yes");
 	expect("\"%s\", __print_flags(REC->caller, \"|\", { 0x10, \"A\" }, { 1 << 12, \"B\" })",
-	       false, "A|B");
+	       "A|B");
+}
+
+static void flags_and_symbols(void **state)
+{
+	expect("\"[%s]\", __print_flags(REC->caller & (1 | 2), \"|\", { 1, \"A\" }, { 2, \"B\" })",
+	       "[]");
+	expect("\"%s\", __print_flags(REC->caller, \"|\", { ENUM, \"A\" }, { 16, \"B\" }, { })",
+	       "B|0x1000");
+	expect("\"[%-7s] [%5s]\", __print_symbolic(REC->count, { -5, \"EIO\" }, { 0, NULL }), "
+	       "__print_symbolic(REC->sizes[0], { (int)ENUM, \"A\" })",
+	       "[EIO    ] [  0x3]");
+	expect("\"%s\", __print_symbolic(REC->sizes[0], { NET_RX_SOFTIRQ, \"NET_RX\" })", "NET_RX");
+}
+
+static void what_only_the_kernel_knows_is_not_guessed(void **state)
+{
+	expect("\"age=%lu %s %d\", (jiffies - REC->caller) / 250, REC->count & ENUM ? \"a\" : "
+	       "\"b\", "
+	       "REC->count",
+	       "age=? ? -5");
+}
+
+static void arrays_and_what_pointers_point_to(void **state)
+{
+	expect("\"%.*s %.3s %c\", REC->sizes[0] - 1, REC->shop, __get_str(item), *__get_str(item)",
+	       "de pea p");
+	expect("\"%s %s\", __print_array(REC->sizes, 2, sizeof(u16)), __print_hex_str(REC->shop, "
+	       "2)",
+	       "3 300 6465");
+	expect("\"%pI4 %pi4l %pM %4phC\", REC->shop, &REC->count, &REC->caller, REC->shop",
+	       "100.101.108.105 255.255.255.251 10:10:00:00:00:00 64:65:6c:69");
+	expect("\"%*pbl %20pb\", 64, &REC->caller, &REC->caller", "4,12 01010");
+}
+
+static void expect_pointed_to(const char *extension, struct bytes bytes, const char *expected)
+{
+	AUTO(buffer_deinit) struct buffer out = {0};
+
+	assert_true(print_pointed_to(&out, extension, bytes, false));
+	assert_string_equal(buffer_text(&out), expected);
+	bytes.size--;
+	assert_false(print_pointed_to(&out, extension, bytes, false));
+}
+
+static void addresses_and_uuids(void **state)
+{
+	struct sockaddr_in four = {AF_INET, htons(80), {htonl(INADDR_LOOPBACK)}};
+	struct sockaddr_in6 six = {AF_INET6, htons(443), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+	struct bytes sixteen = {(const u8 *)"\x20\x01\x0d\xb8\0\0\0\0\0\0\0\0\0\0\xab\x01", 16};
+
+	expect_pointed_to("I6c", sixteen, "2001:db8::ab01");
+	expect_pointed_to("I6", sixteen, "2001:0db8:0000:0000:0000:0000:0000:ab01");
+	expect_pointed_to("U", sixteen, "20010db8-0000-0000-0000-00000000ab01");
+	expect_pointed_to("UL", sixteen, "B80D0120-0000-0000-0000-00000000AB01");
+	expect_pointed_to("ISpc", (struct bytes){(u8 *)&four, 8}, "127.0.0.1:80");
+	expect_pointed_to("ISpc", (struct bytes){(u8 *)&six, 24}, "[::1]:443");
 }
 
 static void dangerous_formats_become_lists(void **state)
 {
 	AUTO(buffer_deinit) struct buffer deep = {0};
+	AUTO(buffer_deinit) struct buffer long_sum = {0};
 
-	expect("\"%d\", 1 / (REC->count + 5)", false, AS_LIST);
-	expect("\"%d\", REC->sizes[99999999]", false, AS_LIST);
-	expect("\"%s\", __print_hex(REC->shop, REC->count)", false, AS_LIST);
-	expect("\"%*d\", REC->count, 1", false, AS_LIST);
-	expect("\"%999999999d\", REC->count", false, AS_LIST);
-	expect("\"%n\", REC->count", false, AS_LIST);
-	expect("\"%d\", unknown_function(REC->count)", false, AS_LIST);
+	expect("\"%d\", 1 << REC->sizes[1]", AS_LIST);
+	expect("\"%pU\", REC->shop", AS_LIST);
+	expect("\"%pI4\", 1", AS_LIST);
+	expect("\"%d %d\", REC->count", AS_LIST);
+	expect("\"%f\", REC->count", AS_LIST);
+	buffer_add_text(&long_sum, "\"%d\", REC->count");
+	for (int i = 0; i < 10000; i++)
+		buffer_add_text(&long_sum, "+1");
+	expect(buffer_text(&long_sum), AS_LIST);
+	expect("\"%d\", 1 / (REC->count + 5)", AS_LIST);
+	expect("\"%d\", REC->sizes[99999999]", AS_LIST);
+	expect("\"%s\", __print_hex(REC->shop, REC->count)", AS_LIST);
+	expect("\"%*d\", REC->count, 1", AS_LIST);
+	expect("\"%999999999d\", REC->count", AS_LIST);
+	expect("\"%n\", REC->count", AS_LIST);
+	expect("\"%d\", unknown_function(REC->count)", AS_LIST);
 	buffer_add_text(&deep, "\"%d\", ");
 	buffer_fill(&deep, '(', 10000);
 	buffer_add_text(&deep, "1");
 	buffer_fill(&deep, ')', 10000);
-	expect(buffer_text(&deep), false, AS_LIST);
+	expect(buffer_text(&deep), AS_LIST);
 }
 
 static void expect_arguments(const char *operands, const char *elsewhere, const char *expected)
@@ -183,6 +247,8 @@ static void operands_of_static_probes(void **state)
 RUN_TESTS(cmocka_unit_test(fields_are_read_by_name),
 	  cmocka_unit_test(fields_stay_inside_a_short_sample),
 	  cmocka_unit_test(cut_tracing_data_is_an_error), cmocka_unit_test(plain_formats),
-	  cmocka_unit_test(formats_that_take_an_evaluator),
-	  cmocka_unit_test(dangerous_formats_become_lists),
+	  cmocka_unit_test(formats_that_take_an_evaluator), cmocka_unit_test(flags_and_symbols),
+	  cmocka_unit_test(what_only_the_kernel_knows_is_not_guessed),
+	  cmocka_unit_test(arrays_and_what_pointers_point_to),
+	  cmocka_unit_test(addresses_and_uuids), cmocka_unit_test(dangerous_formats_become_lists),
 	  cmocka_unit_test(operands_of_static_probes))

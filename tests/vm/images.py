@@ -13,7 +13,7 @@ from support import BUILD, PERCH, PROGRAMS, ROOT
 FOLDER = BUILD / "vm"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 WORKLOADS = ("shapes", "hop", "late_threads", "unaware")
-LOADED_LATER = ("libtraceevent.so.1", "libpfm.so.4", "libgcc_s.so.1")
+LOADED_LATER = ("libpfm.so.4", "libgcc_s.so.1")
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,6 @@ struct error *marks_add_stage(struct scan *scan)
 	TRY(scan_add_stage(scan, &marks->stage));
 	TRY(span_pairing_init(&marks->pairing, playback->recording, NULL));
 	note_error(playback->notes, tracing_load(playback->recording, &marks->tracing));
-	return tracing_printer_create(&(struct tracing_printer_options){.tracing = &marks->tracing,
-									.notes = playback->notes},
+	return tracing_printer_create(&(struct tracing_printer_options){.tracing = &marks->tracing},
 				      &marks->printer);
 }

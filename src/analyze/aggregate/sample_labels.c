@@ -38,10 +38,8 @@ struct error *sample_labeller_create(const struct scan *scan, const struct profi
 	if (request->by_trace || request->by_fields)
 		TRY(tracing_load(playback->recording, &labeller->tracing));
 	if (request->by_trace)
-		TRY(tracing_printer_create(
-			&(struct tracing_printer_options){&labeller->tracing,
-							  .notes = playback->notes},
-			&labeller->printer));
+		TRY(tracing_printer_create(&(struct tracing_printer_options){&labeller->tracing},
+					   &labeller->printer));
 	*result = TAKE(labeller);
 	return NULL;
 }

@@ -30,7 +30,7 @@ static const struct {
 	{"lzma", BUILT_IN, "compressed symbol tables"},
 	{"zstd", BUILT_IN, "compressed recordings"},
 	{"aio", BUILT_IN, "the rings are read while the file is written"},
-	{"libtraceevent", LOADED, "the fields of tracepoints"},
+	{"libtraceevent", BUILT_IN, "the fields of tracepoints"},
 	{"libpfm4", LOADED, "vendors' event names"},
 	{"debuginfod", LOADED, "debug files from a server"},
 	{"bpf", ABSENT, "BPF programs"},

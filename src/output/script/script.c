@@ -383,8 +383,7 @@ static struct error *set_clocks(struct script *script, u32 fields)
 static struct error *prepare(struct script *script, struct visitor *visitor)
 {
 	const struct analysis_options *options = scan_options(script->scan);
-	struct tracing_printer_options printing = {&script->tracing, kernel_function, script,
-						   script->playback->notes};
+	struct tracing_printer_options printing = {&script->tracing, kernel_function, script};
 	size_t name_width = 0;
 	u32 fields = 0;
 	bool callers = false;

@@ -102,9 +102,8 @@ static struct error *choose_uses(struct tracer *tracer, const struct playback *p
 	bool failed = false;
 
 	TRY(tracing_load(playback->recording, &tracer->tracing));
-	TRY(tracing_printer_create(
-		&(struct tracing_printer_options){&tracer->tracing, .notes = playback->notes},
-		&tracer->printer.fields));
+	TRY(tracing_printer_create(&(struct tracing_printer_options){&tracer->tracing},
+				   &tracer->printer.fields));
 	vec_for_each (event, &playback->recording->events) {
 		struct event_use use = {is_named(&options->events, (*event)->name, &failed),
 					tracing_for_event(&tracer->tracing, *event)};

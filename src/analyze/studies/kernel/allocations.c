@@ -222,8 +222,7 @@ static struct error *name_flags(struct meter *meter, const struct hit *hit, u64 
 
 	if (!meter->printer)
 		TRY(tracing_printer_create(
-			&(struct tracing_printer_options){&meter->reader.tracing,
-							  .notes = meter->reader.playback->notes},
+			&(struct tracing_printer_options){&meter->reader.tracing},
 			&meter->printer));
 	tracing_print(meter->printer, &text, hit->event->tracepoint, hit->raw);
 

@@ -107,8 +107,7 @@ static struct error *name_reason(struct meter *meter, const struct hit *hit, str
 
 	if (!meter->printer)
 		TRY(tracing_printer_create(
-			&(struct tracing_printer_options){&meter->reader.tracing,
-							  .notes = meter->reader.playback->notes},
+			&(struct tracing_printer_options){&meter->reader.tracing},
 			&meter->printer));
 	tracing_print(meter->printer, &printed, hit->event->tracepoint, hit->raw);
 
