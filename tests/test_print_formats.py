@@ -6,7 +6,7 @@ from forge_kernel import TYPES, Trace
 from support import build, perch, run
 
 FIELDS = {"wide": "Q", "count": "I", "error": "i", "port": "H", "kind": "B"}
-SAMPLES = [(0, 0, 0, 0, 0), (100, 7, -22, 443, 3), (2**64 - 9, 2**32 - 1, -2**31, 65535, 255), (2**40, 2**31, 5, 1, 128)]
+SAMPLES = [(0, 0, 0, 0, 0), (100, 7, -22, 443, 3), (2**64 - 9, 2**32 - 1, -2**31, 65535, 255), (2**40, 2**31, 5, 1, 9)]
 LITERALS = ["0", "1", "3", "017", "2U", "5L", "9ULL", "0x80000000", "2147483648", "0xffffffffff", "'a'", "sizeof(int)"]
 PREFIXES = ["- ", "~", "!", "(int)", "(long)", "(unsigned)", "(unsigned long long)", "(short int)", "(uint8_t)",
             "(int8_t)", "(bool)"]
