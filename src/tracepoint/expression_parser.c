@@ -310,6 +310,18 @@ static struct expression list(struct expression_parser *parser, enum expression_
 	return combine(parser, (struct expression){kind, .type = int_type}, operands, 3);
 }
 
+/* Passes over the arguments of a function that only the kernel has, unless that hides a field. */
+static struct expression unknown_call(struct expression_parser *parser)
+{
+	for (size_t depth = 0; depth || *parser->at != ')'; parser->at++) {
+		if (!*parser->at || starts_with(parser->at, "REC") ||
+		    starts_with(parser->at, "__get_"))
+			return give_up(parser);
+		depth += (*parser->at == '(') - (*parser->at == ')');
+	}
+	return unknown;
+}
+
 static struct expression size_of(struct expression_parser *parser)
 {
 	if (expression_take(parser, "REC->")) {
@@ -319,7 +331,7 @@ static struct expression size_of(struct expression_parser *parser)
 
 	struct type_name name = take_type(parser);
 	u8 size = name.stars ? parser->long_size : name.type.size;
-	return size ? constant(address_type(parser), size) : unknown;
+	return size ? constant(address_type(parser), size) : unknown_call(parser);
 }
 
 /* After the bracket that opens it, and before the one that closes it. */
@@ -363,7 +375,7 @@ static struct expression call(struct expression_parser *parser, const char *name
 			parser, kind,
 			(struct integer_type){ends_with(name, "_u64") ? 8 : parser->long_size});
 	}
-	return give_up(parser);
+	return unknown_call(parser);
 }
 
 static struct expression named_constant(const struct expression_parser *parser, const char *name)

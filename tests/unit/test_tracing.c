@@ -156,6 +156,8 @@ static void what_only_the_kernel_knows_is_not_guessed(void **state)
 	       "\"b\", "
 	       "REC->count",
 	       "age=? ? -5");
+	expect("\"%p %d\", REC->caller + __ilog2_u32((sizeof(struct page)) - 1), REC->count",
+	       "? -5");
 }
 
 static void arrays_and_what_pointers_point_to(void **state)

@@ -180,7 +180,5 @@ def test_a_kernel_probe_that_stays(guest):
 def test_the_kernels_memory(guest):
     text = guest.run("perch kmem record --slab --page -- shapes touch_pages && perch kmem stat --slab --page --caller "
                      f"&& {FOLD} --view allocated").stdout
-    # AArch64's format, which holds the names of the flags, needs the kernel's own variables.
-    flags = r"\d+" if guest.machine.architecture == "arm64" else r"HUM\S*"
-    assert re.search(r"Total bytes requested: [1-9]", text) and re.search(rf"MOVABLE \| {flags} *\| [a-z_]", text)
+    assert re.search(r"Total bytes requested: [1-9]", text) and re.search(r"MOVABLE \| HUM\S* *\| [a-z_]", text)
     assert re.search(r"^shapes;.*handle_mm_fault.* \d{7,}$", text, re.M)
