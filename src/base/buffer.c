@@ -99,6 +99,19 @@ void buffer_add_hex(struct buffer *buffer, u64 value, unsigned width, char pad)
 	}
 }
 
+void buffer_pad_since(struct buffer *buffer, size_t start, int width)
+{
+	size_t length = buffer->size - start, wanted = abs(width);
+
+	if (length >= wanted)
+		return;
+	buffer_fill(buffer, ' ', wanted - length);
+	if (width > 0 && !buffer->failed) {
+		memmove(buffer->data + buffer->size - length, buffer->data + start, length);
+		memset(buffer->data + start, ' ', wanted - length);
+	}
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
 	for (size_t wanted = 128; buffer_room(buffer, wanted);) {

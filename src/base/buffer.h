@@ -56,6 +56,9 @@ static inline void buffer_fill(struct buffer *buffer, char character, size_t cou
 	}
 }
 
+/* Pads what was appended since `start` with spaces. A negative width pads on the right. */
+void buffer_pad_since(struct buffer *buffer, size_t start, int width);
+
 /* Binary numbers, in the host's byte order. */
 static inline void buffer_add_u16(struct buffer *buffer, u16 value)
 {

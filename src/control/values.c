@@ -109,20 +109,6 @@ static void add_number(struct buffer *out, const struct conversion *conversion, 
 }
 #pragma GCC diagnostic pop
 
-/* Pads what was appended since `start`. A negative width pads on the right. */
-static void pad_since(struct buffer *out, size_t start, int width)
-{
-	size_t length = out->size - start, wanted = abs(width);
-
-	if (length >= wanted)
-		return;
-	buffer_fill(out, ' ', wanted - length);
-	if (width > 0 && !out->failed) {
-		memmove(out->data + out->size - length, out->data + start, length);
-		memset(out->data + start, ' ', wanted - length);
-	}
-}
-
 static int take_amount(int amount, struct cursor *values)
 {
 	if (amount != AMOUNT_STAR)
@@ -145,7 +131,7 @@ static void add_conversion(struct buffer *out, struct conversion conversion, str
 	}
 	if (conversion.argument == ARGUMENT_TEXT) {
 		value_add_text(out, values);
-		pad_since(out, start, width);
+		buffer_pad_since(out, start, width);
 		return;
 	}
 	u64 word = cursor_u64(values);
@@ -161,7 +147,7 @@ static void add_conversion(struct buffer *out, struct conversion conversion, str
 		buffer_add_char(out, (char)word);
 	else
 		add_number(out, &conversion, width, word);
-	pad_since(out, start, width);
+	buffer_pad_since(out, start, width);
 }
 
 void value_add_message(struct buffer *out, struct slice format, struct cursor *values)

@@ -81,10 +81,10 @@ struct expression_parser {
 	bool malformed, out_of_memory;
 };
 
-/* Skips spaces, and moves on only when `text` is next. */
-bool expression_take(struct expression_parser *parser, const char *text);
 /* Reads up to the next argument. */
 struct expression expression_parse(struct expression_parser *parser);
+/* The same, after the comma that must come first. */
+struct expression expression_parse_next(struct expression_parser *parser);
 
 struct evaluation {
 	struct bytes raw;

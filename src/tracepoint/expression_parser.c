@@ -1,5 +1,4 @@
-/* Reads an expression into a tree, in which each part that needs no sample is already a constant.
- */
+/* Reads an expression into a tree, where each part that needs no sample is already a constant. */
 #include <ctype.h>
 
 #include "tracepoint/expression.h"
@@ -34,14 +33,15 @@ static char peek(struct expression_parser *parser)
 	return *parser->at;
 }
 
-bool expression_take(struct expression_parser *parser, const char *text)
+/* Skips spaces, and moves on only when `text` is next. */
+static bool take(struct expression_parser *parser, const char *text)
 {
 	return peek(parser) && starts_with(parser->at, text) && (parser->at += strlen(text));
 }
 
 static void require(struct expression_parser *parser, const char *text)
 {
-	if (!expression_take(parser, text))
+	if (!take(parser, text))
 		give_up(parser);
 }
 
@@ -158,7 +158,7 @@ static struct type_name take_type(struct expression_parser *parser)
 		was_long = is_long;
 	}
 	type->is_signed &= !is_unsigned;
-	while (expression_take(parser, "*"))
+	while (take(parser, "*"))
 		result.stars++;
 	return result;
 }
@@ -244,7 +244,7 @@ static struct expression string(struct expression_parser *parser)
 {
 	AUTO(buffer_deinit) struct buffer text = {0};
 
-	while (expression_take(parser, "\"")) {
+	while (take(parser, "\"")) {
 		while (*parser->at && *parser->at != '"')
 			buffer_add_char(&text, take_character(parser));
 		require(parser, "\"");
@@ -256,7 +256,7 @@ static struct expression string(struct expression_parser *parser)
 		    : unknown;
 }
 
-static struct expression next_argument(struct expression_parser *parser)
+struct expression expression_parse_next(struct expression_parser *parser)
 {
 	require(parser, ",");
 	return expression_parse(parser);
@@ -272,14 +272,14 @@ static struct expression table(struct expression_parser *parser, enum expression
 
 	operands[count++] = cast(parser, type, expression_parse(parser));
 	if (kind == EXPRESSION_FLAGS)
-		operands[count++] = next_argument(parser);
+		operands[count++] = expression_parse_next(parser);
 	if (count > 1 && operands[1].kind != EXPRESSION_STRING)
 		return give_up(parser);
-	while (expression_take(parser, ",") && expression_take(parser, "{")) {
-		if (expression_take(parser, "}"))
+	while (take(parser, ",") && take(parser, "{")) {
+		if (take(parser, "}"))
 			continue;
 		struct expression value = cast(parser, type, expression_parse(parser));
-		struct expression name = next_argument(parser);
+		struct expression name = expression_parse_next(parser);
 		if (value.kind == EXPRESSION_CONSTANT && name.kind == EXPRESSION_STRING)
 			parser->out_of_memory |= !vec_push(
 				&rows, ((struct named_value){value.constant, name.string}));
@@ -298,14 +298,14 @@ static struct expression list(struct expression_parser *parser, enum expression_
 		const struct field *field = take_field(parser);
 
 		operands[0] = of_field(parser, EXPRESSION_ARRAY, field);
-		operands[2] = next_argument(parser);
+		operands[2] = expression_parse_next(parser);
 		operands[1] = binary(parser, of_field(parser, EXPRESSION_LENGTH, field),
 				     OPERATOR_DIVIDE, operands[2]);
 	} else {
 		operands[0] = expression_parse(parser);
-		operands[1] = next_argument(parser);
+		operands[1] = expression_parse_next(parser);
 		if (kind == EXPRESSION_DECIMAL_LIST)
-			operands[2] = next_argument(parser);
+			operands[2] = expression_parse_next(parser);
 	}
 	return combine(parser, (struct expression){kind, .type = int_type}, operands, 3);
 }
@@ -324,7 +324,7 @@ static struct expression unknown_call(struct expression_parser *parser)
 
 static struct expression size_of(struct expression_parser *parser)
 {
-	if (expression_take(parser, "REC->")) {
+	if (take(parser, "REC->")) {
 		const struct field *field = take_field(parser);
 		return field ? constant(address_type(parser), field->size) : unknown;
 	}
@@ -406,18 +406,18 @@ static struct expression primary(struct expression_parser *parser)
 		return string(parser);
 	if (isdigit((u8)peek(parser)))
 		return number(parser);
-	if (expression_take(parser, "REC->") || expression_take(parser, "(REC)->"))
+	if (take(parser, "REC->") || take(parser, "(REC)->"))
 		return member(parser);
-	if (expression_take(parser, "'")) {
+	if (take(parser, "'")) {
 		result = constant(int_type, (u8)take_character(parser));
 		require(parser, "'");
 		return result;
 	}
-	if (expression_take(parser, "("))
+	if (take(parser, "("))
 		result = expression_parse(parser);
 	else if (!take_name(parser, name))
 		return give_up(parser);
-	else if (expression_take(parser, "("))
+	else if (take(parser, "("))
 		result = call(parser, name);
 	else
 		return named_constant(parser, name);
@@ -430,10 +430,10 @@ static bool take_cast(struct expression_parser *parser, struct type_name *name)
 {
 	struct expression_parser ahead = *parser;
 
-	if (!expression_take(&ahead, "(") || peek(&ahead) == ')')
+	if (!take(&ahead, "(") || peek(&ahead) == ')')
 		return false;
 	*name = take_type(&ahead);
-	if (!expression_take(&ahead, ")"))
+	if (!take(&ahead, ")"))
 		return false;
 
 	char next = peek(&ahead);
@@ -470,22 +470,22 @@ static struct expression operand(struct expression_parser *parser)
 
 	if (take_cast(parser, &name))
 		return convert(parser, name, unary(parser));
-	if (expression_take(parser, "-"))
+	if (take(parser, "-"))
 		return binary(parser, zero, OPERATOR_MINUS, unary(parser));
-	if (expression_take(parser, "~"))
+	if (take(parser, "~"))
 		return binary(parser, constant(int_type, -1), OPERATOR_BIT_XOR, unary(parser));
-	if (expression_take(parser, "!"))
+	if (take(parser, "!"))
 		return binary(parser, zero, OPERATOR_EQUAL, unary(parser));
-	if (expression_take(parser, "*"))
+	if (take(parser, "*"))
 		return item(parser, unary(parser), zero);
-	if (expression_take(parser, "&")) {
+	if (take(parser, "&")) {
 		result = unary(parser);
 		if (result.kind == EXPRESSION_SCALAR)
 			result.kind = EXPRESSION_ARRAY;
 		return result.kind == EXPRESSION_ARRAY ? result : unknown;
 	}
 	result = primary(parser);
-	if (expression_take(parser, "[")) {
+	if (take(parser, "[")) {
 		result = item(parser, result, expression_parse(parser));
 		require(parser, "]");
 	}
@@ -540,7 +540,7 @@ struct expression expression_parse(struct expression_parser *parser)
 {
 	struct expression operands[3] = {operation(parser, 1)};
 
-	if (!expression_take(parser, "?"))
+	if (!take(parser, "?"))
 		return operands[0];
 	parser->depth++;
 	operands[1] = expression_parse(parser);

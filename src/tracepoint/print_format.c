@@ -97,12 +97,6 @@ static enum directive_kind take_letters(const char **at, struct directive *direc
 				   : DIRECTIVE_POINTED_TO;
 }
 
-static struct expression take_argument(struct expression_parser *arguments)
-{
-	arguments->malformed |= !expression_take(arguments, ",");
-	return expression_parse(arguments);
-}
-
 /* Reads what follows a '%', and its arguments. */
 static struct error *take_conversion(const char **at, struct expression_parser *arguments,
 				     struct directive *directive)
@@ -136,10 +130,10 @@ static struct error *take_conversion(const char **at, struct expression_parser *
 		struct expression amount = {EXPRESSION_CONSTANT, .constant = (u64)limit};
 
 		if (limit == AMOUNT_STAR)
-			amount = take_argument(arguments);
+			amount = expression_parse_next(arguments);
 		TRY_ALLOC(directive->limit = arena_copy(arguments->arena, &amount, sizeof amount));
 	}
-	directive->argument = take_argument(arguments);
+	directive->argument = expression_parse_next(arguments);
 	if (directive->argument.kind == EXPRESSION_UNKNOWN) {
 		directive->kind = DIRECTIVE_TEXT;
 		directive->argument = (struct expression){EXPRESSION_STRING, .string = "?"};
@@ -259,19 +253,6 @@ static void print_text(const struct directive *directive, struct evaluation *eva
 	}
 }
 
-static void pad(struct buffer *out, size_t start, int width)
-{
-	size_t size = out->size - start, wanted = (size_t)abs(width);
-
-	if (size >= wanted)
-		return;
-	buffer_fill(out, ' ', wanted - size);
-	if (width > 0 && !out->failed) {
-		memmove(out->data + out->size - size, out->data + start, size);
-		memset(out->data + start, ' ', wanted - size);
-	}
-}
-
 void print_format_run(const struct print_format *format, struct evaluation *evaluation,
 		      struct function_namer namer, struct buffer *out)
 {
@@ -293,7 +274,7 @@ void print_format_run(const struct print_format *format, struct evaluation *eval
 			size_t start = out->size;
 
 			print_text(directive, evaluation, namer, out);
-			pad(out, start, directive->width);
+			buffer_pad_since(out, start, directive->width);
 		}
 	}
 }
