@@ -240,6 +240,19 @@ def flawed():
     Path("perf.data").write_bytes(recording.file())
 
 
+@pytest.mark.parametrize("kept, lost, share", [(4999, 1, "0.02%"), (1999, 1, "0.05%"), (999, 1, "0.1%"),
+                                               (1, 999999, "99.9999%")])
+def test_a_loss_never_reads_as_none_or_as_all(kept, lost, share):
+    recording = forge.Recording([forge.Event()])
+    for index in range(kept):
+        recording.sample(1000 + index)
+    recording.add_with_trailer(2, recording.words(1, lost), 9000, 7)
+    Path("perf.data").write_bytes(recording.file())
+    assert f" {share} of samples are lost ({lost} of {kept + lost})" in run(PERCH, "report", "--stdio").stderr
+    in_full = re.search(r"([\d.]+)% of samples are lost", perch("report", "--quality"))
+    assert float(in_full[1]) == float(share[:-1])
+
+
 def test_quality_counts_by_cause_and_module():
     flawed()
     quality = json.loads(perch("report", "--quality", "--json"))

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "base/percent.h"
 
 #define WARNING_PERCENT 1.0
 
@@ -231,10 +232,11 @@ static struct error *find_blind_spots(const struct account *account, struct qual
 static const char *summarise(const struct verdict *verdict, struct arena *arena)
 {
 	const struct cause *worst = verdict->causes.items;
+	double percent = verdict_percent(verdict, verdict->count);
 	AUTO(buffer_deinit) struct buffer text = {0};
 
-	buffer_printf(&text, "%.1f%% of %s are %s (%" PRIu64 " of %" PRIu64 ")%s because %s",
-		      verdict_percent(verdict, verdict->count), verdict->what, verdict->state,
+	buffer_printf(&text, "%.*f%% of %s are %s (%" PRIu64 " of %" PRIu64 ")%s because %s",
+		      percent_decimals(percent, 1), percent, verdict->what, verdict->state,
 		      verdict->count, verdict->total, verdict->causes.count > 1 ? ", mostly" : "",
 		      worst->text);
 	if (worst->modules.count)

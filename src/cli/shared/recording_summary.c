@@ -2,17 +2,14 @@
 #include "cli/shared/recording_summary.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
+#include "base/percent.h"
 #include "cli/framework/console.h"
 
 #define NOTABLE_PERCENT 1.0
 
 static const char more_locked_memory[] = "raise 'ulimit -l' or kernel.perf_event_mlock_kb";
-
-static double percent(u64 part, u64 whole)
-{
-	return whole ? 100 * (double)part / (double)whole : 0;
-}
 
 void tell_of_limits(const struct account *account)
 {
@@ -26,30 +23,30 @@ void tell_of_limits(const struct account *account)
 				    "set kernel.perf_event_paranoid to 1");
 }
 
-static void tell_of_losses(const u64 *items)
+static void tell_of_lost_samples(const u64 *items, enum account_item lost, const char *why)
 {
 	u64 all = items[ACCOUNT_SAMPLES] + items[ACCOUNT_LOST_IN_RING] +
 		  items[ACCOUNT_LOST_IN_QUEUE] + items[ACCOUNT_LOST_ELSEWHERE];
+	double percent = percent_of(items[lost], all);
 
-	if (items[ACCOUNT_LOST_IN_RING])
-		note_warning(&console,
-			     "lost %" PRIu64 " samples (%.1f%%) to full rings: sample less often, "
-			     "%sor %s",
-			     items[ACCOUNT_LOST_IN_RING], percent(items[ACCOUNT_LOST_IN_RING], all),
-			     items[ACCOUNT_COPY_SIZE] ? "use --call-graph dwarf,4096 or fp, " : "",
-			     items[ACCOUNT_RING_LIMITED] ? more_locked_memory : "raise -m");
-	if (items[ACCOUNT_LOST_IN_QUEUE])
-		note_warning(&console,
-			     "lost %" PRIu64 " samples (%.1f%%) because unwinding or the output "
-			     "could not keep up: sample less often, or write somewhere faster",
-			     items[ACCOUNT_LOST_IN_QUEUE],
-			     percent(items[ACCOUNT_LOST_IN_QUEUE], all));
-	if (items[ACCOUNT_LOST_ELSEWHERE])
-		note_warning(&console,
-			     "lost %" PRIu64 " samples (%.1f%%) that the kernel or the hardware "
-			     "could not take: sample less often",
-			     items[ACCOUNT_LOST_ELSEWHERE],
-			     percent(items[ACCOUNT_LOST_ELSEWHERE], all));
+	if (items[lost])
+		note_warning(&console, "lost %" PRIu64 " samples (%.*f%%) %s", items[lost],
+			     percent_decimals(percent, 1), percent, why);
+}
+
+static void tell_of_losses(const u64 *items)
+{
+	char full_rings[160];
+
+	snprintf(full_rings, sizeof full_rings, "to full rings: sample less often, %sor %s",
+		 items[ACCOUNT_COPY_SIZE] ? "use --call-graph dwarf,4096 or fp, " : "",
+		 items[ACCOUNT_RING_LIMITED] ? more_locked_memory : "raise -m");
+	tell_of_lost_samples(items, ACCOUNT_LOST_IN_RING, full_rings);
+	tell_of_lost_samples(items, ACCOUNT_LOST_IN_QUEUE,
+			     "because unwinding or the output could not keep up: "
+			     "sample less often, or write somewhere faster");
+	tell_of_lost_samples(items, ACCOUNT_LOST_ELSEWHERE,
+			     "that the kernel or the hardware could not take: sample less often");
 	if (items[ACCOUNT_LOST_MAPS])
 		note_warning(&console,
 			     "lost %" PRIu64 " task and map records, so names may be missing or "
@@ -80,11 +77,11 @@ static void tell_of_cuts(const struct account *account, u64 stacks)
 {
 	u64 cut = stacks - account->stacks[STACK_WHOLE];
 
-	if (percent(cut, stacks) <= NOTABLE_PERCENT)
+	if (percent_of(cut, stacks) <= NOTABLE_PERCENT)
 		return;
 	note_warning(&console,
 		     "%.1f%% of the stacks are truncated: 'perch report --quality' says why",
-		     percent(cut, stacks));
+		     percent_of(cut, stacks));
 	if (account->items[ACCOUNT_RING_LIMITED] && account->stacks[STACK_CUT_COPY] > cut / 2 &&
 	    account->items[ACCOUNT_COPY_SIZE] < MAX_COPY_SIZE)
 		note_warning(&console, "stack copies were limited to %" PRIu64 " KB: %s",
@@ -110,7 +107,7 @@ void tell_summary(const struct record_summary *summary)
 	/* Rounded down, so that 100% means all. */
 	if (stacks)
 		buffer_printf(&line, "; %.1f%% of the stacks are whole",
-			      percent(account->stacks[STACK_WHOLE] * 1000 / stacks, 1000));
+			      percent_of(account->stacks[STACK_WHOLE] * 1000 / stacks, 1000));
 	if (account->items[ACCOUNT_OVERWRITTEN])
 		buffer_printf(&line, "; %" PRIu64 " older samples were overwritten",
 			      account->items[ACCOUNT_OVERWRITTEN]);

@@ -1,5 +1,6 @@
 #include "output/report/graph_text.h"
 
+#include "base/percent.h"
 #include "base/saturate.h"
 
 #define MARGIN 12
@@ -49,8 +50,7 @@ static bool is_heavy(const struct printer *printer, u64 weight, u64 total)
 static void add_value(struct printer *printer, const struct branch *branch, u64 total)
 {
 	if (printer->options->value == GRAPH_PERCENT)
-		buffer_printf(printer->out, "%.2f%%",
-			      total ? 100 * (double)branch->weight / (double)total : 0);
+		buffer_printf(printer->out, "%.2f%%", percent_of(branch->weight, total));
 	else
 		buffer_add_decimal(printer->out,
 				   printer->options->value == GRAPH_COUNT ? branch->samples

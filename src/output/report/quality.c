@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "base/percent.h"
 #include "output/encode/json.h"
 
 #define JSON_VERSION 1
@@ -43,10 +44,11 @@ void quality_add_text(struct buffer *out, const struct quality *quality)
 {
 	for (size_t kind = 0; kind < VERDICTS; kind++) {
 		const struct verdict *verdict = &quality->verdicts[kind];
+		double percent = verdict_percent(verdict, verdict->count);
 
-		buffer_printf(out, "%.2f%% of %s are %s (%" PRIu64 " of %" PRIu64 ")\n",
-			      verdict_percent(verdict, verdict->count), verdict->what,
-			      verdict->state, verdict->count, verdict->total);
+		buffer_printf(out, "%.*f%% of %s are %s (%" PRIu64 " of %" PRIu64 ")\n",
+			      percent_decimals(percent, 2), percent, verdict->what, verdict->state,
+			      verdict->count, verdict->total);
 		vec_for_each (cause, &verdict->causes)
 			add_cause(out, verdict, cause);
 	}

@@ -2,17 +2,13 @@
 
 #include "analyze/studies/steps.h"
 #include "base/escape.h"
+#include "base/percent.h"
 #include "output/encode/json.h"
 
 #define WIDEST_COLUMN 60
 #define LONGEST_FUNCTION 40
 /* A smaller part of a step goes unmentioned. */
 #define LEAST_CAUSE_PERCENT 5
-
-static double percent_of(u64 part, u64 whole)
-{
-	return whole ? 100 * (double)part / (double)whole : 0;
-}
 
 /* "running 70% in parse, busy CPU 30% (inferred)" */
 static void add_what(struct buffer *out, const struct step *step)

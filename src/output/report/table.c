@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/percent.h"
 #include "base/prefetch.h"
 #include "output/common/wording.h"
 
@@ -12,9 +13,7 @@
 
 double table_percent(const struct table_text *table, size_t measure, u64 weight)
 {
-	u64 total = table->totals.items[measure];
-
-	return total ? 100 * (double)weight / (double)total : 0;
+	return percent_of(weight, table->totals.items[measure]);
 }
 
 static unsigned number_width(enum column_kind kind)

@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/percent.h"
 #include "output/report/c2c/access_summary.h"
 #include "output/report/c2c/grid.h"
 
@@ -94,11 +95,6 @@ static void writing_deinit(struct writing *writing)
 	ranking_deinit(&writing->ranking);
 	vec_deinit(&writing->ranks);
 	call_graph_deinit(&writing->graph);
-}
-
-static double percent_of(u64 part, u64 whole)
-{
-	return whole ? 100 * (double)part / (double)whole : 0;
 }
 
 static void put_number(struct grid *grid, u64 number)
