@@ -14,13 +14,15 @@ OPERATORS = "* + - & ^ | < <= > >= == != && ||".split()
 
 
 def operand(chance, depth):
-    kind = chance.randrange(8 if depth else 4)
+    kind = chance.randrange(9 if depth else 4)
     if kind < 4:
         return f"REC->{chance.choice(list(FIELDS))}" if kind else chance.choice(LITERALS)
     if kind == 4:
         return chance.choice(PREFIXES) + operand(chance, depth - 1)
     if kind == 5:
         return f"({operand(chance, depth - 1)} + 1 {chance.choice(['<<', '>>'])} 2 + {chance.randrange(29)})"
+    if kind == 6:
+        return f"__builtin_expect({expression(chance, depth - 1)}, 0)"
     return f"({expression(chance, depth - 1)})"
 
 
@@ -60,3 +62,9 @@ def test_random_expressions():
     expected = compiled(arguments)
     assert len(set(expected)) > 100
     assert list(zip(arguments * len(SAMPLES), printed)) == list(zip(arguments * len(SAMPLES), expected))
+
+
+def test_the_tabs_and_newlines_of_a_format_are_spaces():
+    trace = Trace("made_up", tracepoints={"made_up:e": (FIELDS, '"%d\tthen\n%d\\t%%\n", REC->port, REC->kind')})
+    trace.hit("e", 1, **dict(zip(FIELDS, SAMPLES[1])))
+    assert perch("script", "-i", trace.save(), "-G", "-F", "trace") == "443 then 3 %\n"

@@ -334,6 +334,15 @@ static struct expression size_of(struct expression_parser *parser)
 	return size ? constant(address_type(parser), size) : unknown_call(parser);
 }
 
+/* What unlikely() and IS_ERR_VALUE() leave in a format. */
+static struct expression expected(struct expression_parser *parser)
+{
+	struct expression value = expression_parse(parser);
+
+	expression_parse_next(parser);
+	return cast(parser, (struct integer_type){parser->long_size, true}, value);
+}
+
 /* After the bracket that opens it, and before the one that closes it. */
 static struct expression call(struct expression_parser *parser, const char *name)
 {
@@ -362,6 +371,8 @@ static struct expression call(struct expression_parser *parser, const char *name
 
 	if (same_text(name, "sizeof"))
 		return size_of(parser);
+	if (same_text(name, "__builtin_expect"))
+		return expected(parser);
 	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
 		enum expression_kind kind = helpers[i].kind;
 

@@ -97,6 +97,17 @@ static enum directive_kind take_letters(const char **at, struct directive *direc
 				   : DIRECTIVE_POINTED_TO;
 }
 
+/* An event is one line, so the tabs and newlines of some formats become spaces. */
+static void take_literal(const char **at, struct buffer *out)
+{
+	const char *text = *at;
+
+	for (; *text && (text[0] != '%' || text[1] == '%'); text += 1 + (*text == '%'))
+		if (*text != '\n' || text[1])
+			buffer_add_char(out, isspace((u8)*text) ? ' ' : *text);
+	*at = text;
+}
+
 /* Reads what follows a '%', and its arguments. */
 static struct error *take_conversion(const char **at, struct expression_parser *arguments,
 				     struct directive *directive)
@@ -160,8 +171,7 @@ struct error *print_format_compile(const struct tracepoint *tracepoint, u8 long_
 		struct directive directive = {.kind = DIRECTIVE_END};
 		AUTO(buffer_deinit) struct buffer literal = {0};
 
-		for (; *at && (at[0] != '%' || at[1] == '%'); at += 1 + (*at == '%'))
-			buffer_add_char(&literal, *at);
+		take_literal(&at, &literal);
 		directive.literal.size = literal.size;
 		TRY_ALLOC(directive.literal.data =
 				  (u8 *)arena_strdup(arena, buffer_text(&literal)));
