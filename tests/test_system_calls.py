@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +60,20 @@ def test_paths_flags_and_errors(lines):
     assert ("dfd: AT_FDCWD, filename: 0x10 /* not read */, flags: O_RDONLY", "-1 EFAULT (Bad address)") in opens
     assert re.search(r"len: 12288, prot: PROT_READ\|PROT_WRITE, flags: MAP_PRIVATE\|MAP_ANONYMOUS, fd: -1.*= 0x", lines)
     assert calls_in(lines, "kill")[0][0].endswith("sig: SIGCONT")
+
+
+@pytest.mark.parametrize("call, code, shown", [
+    ("fadvise64", "os.posix_fadvise(os.open('.', 0), 0, 0, os.POSIX_FADV_DONTNEED)", "advice: POSIX_FADV_DONTNEED"),
+    ("eventfd2", "os.eventfd(1, os.EFD_SEMAPHORE | os.EFD_CLOEXEC)", "flags: EFD_SEMAPHORE|EFD_CLOEXEC"),
+    ("sched_setscheduler", "os.sched_setscheduler(0, os.SCHED_BATCH | os.SCHED_RESET_ON_FORK, os.sched_param(0))",
+     "policy: SCHED_BATCH|SCHED_RESET_ON_FORK,"),
+    ("setsockopt", "socket.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)", "level: IPPROTO_TCP,"),
+    ("shutdown", "socket.socketpair()[0].shutdown(socket.SHUT_WR)", "how: SHUT_WR"),
+])
+def test_constants_have_their_names(call, code, shown):
+    need(f"events/syscalls/sys_enter_{call}")
+    traced("trace", "-e", call, "-o", "lines", sys.executable, "-c", f"import os, socket; {code}")
+    assert shown in calls_in(Path("lines").read_text(), call)[-1][0]
 
 
 def test_paths_that_the_kernel_cuts_or_mangles_are_completed_only_from_constants(lines):

@@ -2,18 +2,24 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "base/glob.h"
-#include <time.h>
 
 struct constant {
 	const char *name;
@@ -49,7 +55,22 @@ static const struct constant_set open_flags = {
 static const struct constant_set descriptor_flags = FLAGS(C(O_NONBLOCK), C(O_DIRECT), C(O_CLOEXEC));
 static const struct constant_set folder = CHOICE(C(AT_FDCWD));
 static const struct constant_set at_flags =
-	FLAGS(C(AT_SYMLINK_NOFOLLOW), C(AT_SYMLINK_FOLLOW), C(AT_NO_AUTOMOUNT), C(AT_EMPTY_PATH));
+	FLAGS(C(AT_SYMLINK_NOFOLLOW), C(AT_SYMLINK_FOLLOW), C(AT_NO_AUTOMOUNT), C(AT_EMPTY_PATH),
+	      C(AT_STATX_FORCE_SYNC), C(AT_STATX_DONT_SYNC));
+static const struct constant_set status_fields =
+	FLAGS(C(STATX_BASIC_STATS), C(STATX_TYPE), C(STATX_MODE), C(STATX_NLINK), C(STATX_UID),
+	      C(STATX_GID), C(STATX_ATIME), C(STATX_MTIME), C(STATX_CTIME), C(STATX_INO),
+	      C(STATX_SIZE), C(STATX_BLOCKS), C(STATX_BTIME));
+static const struct constant_set rename_flags =
+	FLAGS(C(RENAME_NOREPLACE), C(RENAME_EXCHANGE), C(RENAME_WHITEOUT));
+static const struct constant_set allocation_modes =
+	FLAGS(C(FALLOC_FL_KEEP_SIZE), C(FALLOC_FL_PUNCH_HOLE), C(FALLOC_FL_COLLAPSE_RANGE),
+	      C(FALLOC_FL_ZERO_RANGE), C(FALLOC_FL_INSERT_RANGE));
+static const struct constant_set file_advice =
+	CHOICE(C(POSIX_FADV_NORMAL), C(POSIX_FADV_RANDOM), C(POSIX_FADV_SEQUENTIAL),
+	       C(POSIX_FADV_WILLNEED), C(POSIX_FADV_DONTNEED), C(POSIX_FADV_NOREUSE));
+static const struct constant_set range_syncs = FLAGS(
+	C(SYNC_FILE_RANGE_WAIT_BEFORE), C(SYNC_FILE_RANGE_WRITE), C(SYNC_FILE_RANGE_WAIT_AFTER));
 static const struct constant_set unlink_flags = FLAGS(C(AT_REMOVEDIR));
 static const struct constant_set access_flags =
 	FLAGS(C(AT_EACCESS), C(AT_SYMLINK_NOFOLLOW), C(AT_EMPTY_PATH));
@@ -71,6 +92,8 @@ static const struct constant_set map_flags = {
 	LIST(C(MAP_FIXED), C(MAP_ANONYMOUS), C(MAP_GROWSDOWN), C(MAP_DENYWRITE), C(MAP_LOCKED),
 	     C(MAP_NORESERVE), C(MAP_POPULATE), C(MAP_STACK), C(MAP_HUGETLB),
 	     C(MAP_FIXED_NOREPLACE))};
+static const struct constant_set remap_flags = FLAGS(C(MREMAP_MAYMOVE), C(MREMAP_FIXED));
+static const struct constant_set map_syncs = FLAGS(C(MS_ASYNC), C(MS_INVALIDATE), C(MS_SYNC));
 static const struct constant_set memory_advice = CHOICE(
 	C(MADV_NORMAL), C(MADV_RANDOM), C(MADV_SEQUENTIAL), C(MADV_WILLNEED), C(MADV_DONTNEED),
 	C(MADV_FREE), C(MADV_DONTFORK), C(MADV_HUGEPAGE), C(MADV_NOHUGEPAGE), C(MADV_DONTDUMP));
@@ -98,20 +121,37 @@ static const struct constant_set clone_flags = {
 	     C(CLONE_NEWUSER), C(CLONE_NEWPID), C(CLONE_NEWNET))};
 static const struct constant_set wait_options =
 	FLAGS(C(WNOHANG), C(WUNTRACED), C(WEXITED), C(WCONTINUED), C(WNOWAIT), C(__WALL));
+static const struct constant_set process_options =
+	CHOICE(C(PR_SET_PDEATHSIG), C(PR_GET_DUMPABLE), C(PR_SET_DUMPABLE), C(PR_SET_KEEPCAPS),
+	       C(PR_SET_NAME), C(PR_GET_NAME), C(PR_GET_SECCOMP), C(PR_SET_SECCOMP),
+	       C(PR_CAPBSET_READ), C(PR_CAPBSET_DROP), C(PR_SET_TIMERSLACK), C(PR_SET_MM),
+	       C(PR_SET_PTRACER), C(PR_SET_CHILD_SUBREAPER), C(PR_SET_NO_NEW_PRIVS),
+	       C(PR_SET_THP_DISABLE), C(PR_CAP_AMBIENT));
+static const struct constant_set policies = {
+	~(u32)SCHED_RESET_ON_FORK,
+	LIST(C(SCHED_OTHER), C(SCHED_FIFO), C(SCHED_RR), C(SCHED_BATCH), C(SCHED_IDLE)),
+	LIST(C(SCHED_RESET_ON_FORK))};
 static const struct constant_set resources =
 	CHOICE(C(RLIMIT_CPU), C(RLIMIT_FSIZE), C(RLIMIT_DATA), C(RLIMIT_STACK), C(RLIMIT_CORE),
 	       C(RLIMIT_NPROC), C(RLIMIT_NOFILE), C(RLIMIT_MEMLOCK), C(RLIMIT_AS));
 static const struct constant_set clocks =
 	CHOICE(C(CLOCK_REALTIME), C(CLOCK_MONOTONIC), C(CLOCK_PROCESS_CPUTIME_ID),
 	       C(CLOCK_THREAD_CPUTIME_ID), C(CLOCK_MONOTONIC_RAW), C(CLOCK_BOOTTIME));
+static const struct constant_set timer_flags = FLAGS(C(TIMER_ABSTIME));
+static const struct constant_set random_flags = FLAGS(C(GRND_NONBLOCK), C(GRND_RANDOM));
 static const struct constant_set families =
 	CHOICE(C(AF_UNIX), C(AF_INET), C(AF_INET6), C(AF_NETLINK), C(AF_PACKET), C(AF_VSOCK));
 static const struct constant_set socket_types = {
 	0xf, LIST(C(SOCK_STREAM), C(SOCK_DGRAM), C(SOCK_RAW), C(SOCK_SEQPACKET)),
 	LIST(C(SOCK_NONBLOCK), C(SOCK_CLOEXEC))};
+static const struct constant_set socket_levels =
+	CHOICE(C(SOL_SOCKET), C(IPPROTO_IP), C(IPPROTO_TCP), C(IPPROTO_UDP), C(IPPROTO_IPV6));
+static const struct constant_set shutdowns = CHOICE(C(SHUT_RD), C(SHUT_WR), C(SHUT_RDWR));
 static const struct constant_set message_flags =
 	FLAGS(C(MSG_OOB), C(MSG_PEEK), C(MSG_TRUNC), C(MSG_DONTWAIT), C(MSG_WAITALL),
 	      C(MSG_NOSIGNAL), C(MSG_MORE), C(MSG_CMSG_CLOEXEC));
+static const struct constant_set event_flags =
+	FLAGS(C(EFD_SEMAPHORE), C(EFD_NONBLOCK), C(EFD_CLOEXEC));
 static const struct constant_set epoll_operations =
 	CHOICE(C(EPOLL_CTL_ADD), C(EPOLL_CTL_DEL), C(EPOLL_CTL_MOD));
 
@@ -124,6 +164,11 @@ static const struct {
 	{"@(pipe2|dup3|epoll_create1)", "flags", &descriptor_flags},
 	{"*", "?(old|new|from_|to_)dfd", &folder},
 	{"@(newfstatat|statx|fchownat|linkat|utimensat|execveat)", "flag?(s)", &at_flags},
+	{"statx", "mask", &status_fields},
+	{"renameat2", "flags", &rename_flags},
+	{"fallocate", "mode", &allocation_modes},
+	{"fadvise64*", "advice", &file_advice},
+	{"sync_file_range", "flags", &range_syncs},
 	{"unlinkat", "flag", &unlink_flags},
 	{"faccessat2", "flags", &access_flags},
 	{"*access*", "mode", &access_modes},
@@ -133,18 +178,27 @@ static const struct {
 	{"flock", "cmd", &file_locks},
 	{"*", "prot", &protections},
 	{"mmap", "flags", &map_flags},
+	{"mremap", "flags", &remap_flags},
+	{"msync", "flags", &map_syncs},
 	{"madvise", "behavior", &memory_advice},
 	{"futex", "op", &futex_operations},
 	{"*", "sig", &signals},
 	{"rt_sigprocmask", "how", &mask_changes},
 	{"@(clone|unshare)", "*_flags", &clone_flags},
 	{"wait*", "options", &wait_options},
+	{"prctl", "option", &process_options},
+	{"sched_*", "policy", &policies},
 	{"*rlimit*", "resource", &resources},
 	{"*", "@(which_clock|clockid)", &clocks},
+	{"clock_nanosleep", "flags", &timer_flags},
+	{"getrandom", "flags", &random_flags},
 	{"socket*", "family", &families},
 	{"socket*", "type", &socket_types},
 	{"accept4", "flags", &socket_types},
+	{"?etsockopt", "level", &socket_levels},
+	{"shutdown", "how", &shutdowns},
 	{"@(send|recv)*", "flags", &message_flags},
+	{"eventfd2", "flags", &event_flags},
 	{"epoll_ctl", "op", &epoll_operations},
 };
 
