@@ -1,6 +1,7 @@
 #include "tui/table_view.h"
 
 #include "base/escape.h"
+#include "base/percent.h"
 #include "output/common/command_line.h"
 
 #define NUMBERS_WIDTH 19
@@ -163,9 +164,7 @@ struct error *table_view_load(struct table_view *table, const struct profile *pr
 
 static double percent(const struct table_view *table, u64 weight)
 {
-	return table->ranking.totals->self
-		       ? 100 * (double)weight / (double)table->ranking.totals->self
-		       : 0;
+	return percent_of(weight, table->ranking.totals->self);
 }
 
 static void abridge_command(struct buffer *text, int width)

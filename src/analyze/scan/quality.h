@@ -3,6 +3,7 @@
 
 #include "analyze/scan/coverage.h"
 #include "analyze/scan/flaws.h"
+#include "base/percent.h"
 #include "profile/profile.h"
 
 struct blamed_module {
@@ -50,5 +51,5 @@ void quality_deinit(struct quality *quality);
 
 static inline double verdict_percent(const struct verdict *verdict, u64 count)
 {
-	return verdict->total ? 100 * (double)count / (double)verdict->total : 0;
+	return percent_of(count, verdict->total);
 }

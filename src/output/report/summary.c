@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/escape.h"
+#include "base/percent.h"
 #include "output/common/command_line.h"
 #include "output/common/wording.h"
 #include "output/encode/json.h"
@@ -28,9 +29,9 @@ static const struct {
 	[USE_OTHER] = {"other", "waiting for something else"},
 };
 
-static double percent_of(const struct summary *summary, u64 weight)
+static double percent_of_all(const struct summary *summary, u64 weight)
 {
-	return summary->weight ? 100 * (double)weight / (double)summary->weight : 0;
+	return percent_of(weight, summary->weight);
 }
 
 static u64 elapsed(const struct profile *profile)
@@ -117,7 +118,7 @@ static void add_time(struct buffer *out, int width, u64 nanoseconds)
 
 static void add_share(struct buffer *out, const struct summary *summary, u64 weight)
 {
-	buffer_printf(out, "  %5.1f%%", percent_of(summary, weight));
+	buffer_printf(out, "  %5.1f%%", percent_of_all(summary, weight));
 	if (summary->in_time)
 		add_time(out, 8, weight);
 	buffer_add_text(out, "  ");
@@ -148,7 +149,7 @@ static void add_uses(struct buffer *out, const struct summary *summary)
 {
 	buffer_add_text(out, "\nWhat the threads did\n");
 	for (enum time_use use = 0; use < TIME_USES; use++) {
-		if (use != USE_RUNNING && percent_of(summary, summary->uses[use]) < 0.05)
+		if (use != USE_RUNNING && percent_of_all(summary, summary->uses[use]) < 0.05)
 			continue;
 		add_share(out, summary, summary->uses[use]);
 		buffer_printf(out, "%s\n", uses[use].text);
@@ -267,8 +268,9 @@ static void add_trust(struct buffer *out, const struct summary *summary)
 	buffer_printf(out,
 		      "  %.1f%% is in truncated stacks, %.1f%% ends in unnamed code; %" PRIu64
 		      " samples are known to be lost.\n",
-		      percent_of(summary, summary->truncated_weight),
-		      percent_of(summary, summary->unnamed_weight), summary->profile->lost_samples);
+		      percent_of_all(summary, summary->truncated_weight),
+		      percent_of_all(summary, summary->unnamed_weight),
+		      summary->profile->lost_samples);
 	if (summary->has_uses && !summary->has_waits)
 		buffer_add_text(out, "  It holds no waits, so time off the CPU is not shown.\n");
 	vec_for_each (caveat, &summary->profile->caveats) {
@@ -375,8 +377,9 @@ void summary_add_json(struct buffer *out, const struct summary *summary, const t
 	add_json_commands(&json, &summary->commands);
 	json_unsigned(&json, "samples", summary->samples);
 	json_real(&json, "margin_points", margin(summary), 2);
-	json_real(&json, "truncated_percent", percent_of(summary, summary->truncated_weight), 2);
-	json_real(&json, "unnamed_percent", percent_of(summary, summary->unnamed_weight), 2);
+	json_real(&json, "truncated_percent", percent_of_all(summary, summary->truncated_weight),
+		  2);
+	json_real(&json, "unnamed_percent", percent_of_all(summary, summary->unnamed_weight), 2);
 	json_unsigned(&json, "lost_samples", summary->profile->lost_samples);
 	json_array(&json, "caveats");
 	vec_for_each (caveat, &summary->profile->caveats)
