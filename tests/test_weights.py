@@ -29,13 +29,13 @@ def test_equal_periods_stay_counts():
     assert sum(weight for _, weight in folded("perf.data")) == 100
 
 
-@pytest.mark.parametrize("late_periods, weights", [(5, [1000, 1]), (7, [1000000, 7000])])
-def test_one_late_tick_leaves_counts_unless_it_weighs(late_periods, weights):
+@pytest.mark.parametrize("period, weights", [(5000, [1000, 1]), (7000, [1000, 7]), (7500, [1000000, 7500])])
+def test_late_ticks_leave_a_clock_its_unit(period, weights):
     recording = forge.Recording()
     recording.mmap("/missing/program", 0x1000, 0x1000)
     for time in range(1, 1001):
         recording.sample(time, 0x1010)
-    recording.sample(1001, 0x1020, period=1000 * late_periods)
+    recording.sample(1001, 0x1020, period=period)
     Path("perf.data").write_bytes(recording.file())
     assert [weight for _, weight in folded("perf.data")] == weights
 

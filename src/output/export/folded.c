@@ -5,8 +5,7 @@
 #include "output/common/call_tree.h"
 
 #define LINES_AT_ONCE 512
-#define LATE_PART \
-	200 /* of the time, that late ticks may have added to a clock that counts as even */
+#define LATE_PART 200 /* of a clock's time, below which late ticks count once */
 
 const struct profile_request folded_request = {.by_name = true};
 
@@ -143,11 +142,11 @@ static struct error *add_lines(void *context, struct row_turn *turn)
 
 /*
  * A tick of a clock that comes late has the periods of those that it missed. The text has no unit,
- * so a few such must not turn its counts into nanoseconds.
+ * so that must not turn its counts into nanoseconds. Returns the divisor of the weights.
  */
-static bool is_nearly_even(const struct profile *profile)
+static u64 weigh_in_ticks(struct profile *profile)
 {
-	u64 period = UINT64_MAX, samples = 0, total = 0;
+	u64 tick = UINT64_MAX, samples = 0, total = 0;
 
 	vec_for_each (entry, &profile->entries) {
 		const struct profile_event *event = &profile->events.items[entry->event];
@@ -155,13 +154,21 @@ static bool is_nearly_even(const struct profile *profile)
 
 		if (!weight)
 			continue;
-		if (!count || !event->counts_time || event->summed)
-			return false;
-		period = MIN(period, weight / count);
+		if (!count || weight < count || !event->counts_time || event->summed)
+			return 1;
+		tick = MIN(tick, weight / count);
 		samples += count;
 		total += weight;
 	}
-	return total - period * samples <= total / LATE_PART;
+	if (total - tick * samples <= total / LATE_PART) {
+		profile->weight = VALUE_SAMPLES;
+		return 1;
+	}
+	vec_for_each (entry, &profile->entries) {
+		if (profile_weight(profile, entry) % tick)
+			return 1;
+	}
+	return tick;
 }
 
 struct error *folded_write(const struct profile *profile, int fd)
@@ -170,8 +177,8 @@ struct error *folded_write(const struct profile *profile, int fd)
 	struct folding folding = {profile, .divisor = profile_scale(profile).divisor};
 	struct profile weighed = *profile;
 
-	if (folding.divisor == 1 && profile_weighs_events(profile) && is_nearly_even(profile))
-		weighed.weight = VALUE_SAMPLES;
+	if (folding.divisor == 1 && profile_weighs_events(profile))
+		folding.divisor = weigh_in_ticks(&weighed);
 	TRY(make_frame_texts(profile, &folding.texts));
 	TRY(profile_stacks(&weighed, &folding.stacks));
 	return write_rows(MAX(profile->jobs, 1),
