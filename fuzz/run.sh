@@ -6,8 +6,10 @@
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 export ROOT=$PWD UBSAN_OPTIONS=print_stacktrace=1
-# Freed memory counts towards the limit of 512 MB, for as long as the sanitizer holds it back.
-export ASAN_OPTIONS=quarantine_size_mb=16:malloc_context_size=8
+# The sanitizer counts towards the limit of 512 MB: the freed memory that it holds back, and each distinct
+# stack of an allocation, which is junk past a caller without frame pointers. A target that is run
+# by hand on a finding gives whole stacks.
+export ASAN_OPTIONS=quarantine_size_mb=16:malloc_context_size=2
 folder=$ROOT/build/fuzzing
 
 seconds=1800 names=() options=()
