@@ -14,7 +14,7 @@ from support import PROGRAMS, build, folded, parse_folded, perch, perf, perf_rec
 
 SCRIPT = """\
 # captured on: some day
-pool 1 7/8 [001] 10.000001:        300 cpu-clock:u:
+pool 1 7/8 [001] 10.000001:        250 cpu-clock:u:
 \t    11a0 step+0x10 (inlined)
 \t    11a0 std::map<int, int>::at(int const&) const+0x10 (/opt/my app (deleted))
 \t    1010 main+0x4 (/opt/my app (deleted))
@@ -27,7 +27,7 @@ cc1 9/9 [000] 12.600000:          5 page-faults:
 \t    2050 memset (/lib/libc.so.6)
 """
 FIRST = "pool 1;main;std::map<int, int>::at(int const&) const;step"
-STACKS = {FIRST: 300, "cc1;libc.so.6+0x2040;do_syscall_64": 100}
+STACKS = {FIRST: 250, "cc1;libc.so.6+0x2040;do_syscall_64": 100}
 
 
 def stacks(path, *options):
