@@ -19,6 +19,11 @@ def samples_so_far(path="perf.data"):
     return len(run(PERCH, "script", "-G", "-F", "time", "-i", path, check=False).stdout.split())
 
 
+def open_events(process):
+    """How many perf events it holds. `ls` passes over a descriptor that closes meanwhile."""
+    return run("ls", "-l", f"/proc/{process.pid}/fd", check=False).stdout.count("perf_event")
+
+
 def record_until(samples, *options):
     """Record a running target until the file has that many samples, then press Ctrl-C."""
     with running(PERCH, "record", *options) as recorder:

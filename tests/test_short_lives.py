@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from fake_kernel import PLAIN, machine
-from recording import target, wait_for
+from recording import open_events, target, wait_for
 from support import (PERCH, build, calls, folded, parse_folded, perch, perf, record, run, running, sample_count,
                      samples_in, share, unprivileged)
 
@@ -86,15 +86,11 @@ def test_processes(line):
 
 
 def test_the_extra_events_go_when_the_program_calms_down(program):
-    def events(pid):
-        with os.scandir(f"/proc/{pid}/fd") as entries:
-            return sum("perf_event" in os.path.realpath(entry) for entry in entries)
-
     # With these records the busy thread keeps its inherited clock, which would otherwise be replaced by more events.
     with target(PERCH, "record", "--switch-events", "sh", "-c", f"{program} 100 0.4; exec {program} 1e9 120 </dev/null",
                 stdin=subprocess.PIPE) as (recorder, _):
-        calm = events(recorder.pid)
+        calm = open_events(recorder)
         print(file=recorder.stdin, flush=True)
-        wait_for(lambda: events(recorder.pid) > calm)
-        wait_for(lambda: events(recorder.pid) == calm)
+        wait_for(lambda: open_events(recorder) > calm)
+        wait_for(lambda: open_events(recorder) == calm)
         assert recorder.poll() is None

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cgroups import cgroup, inside
-from recording import wait_for
+from recording import open_events, wait_for
 from support import PERCH, build, needs_root, perch, refusal, run, running, shell, tool, unprivileged
 from tracefs import mounted, traced
 
@@ -157,9 +157,7 @@ def test_the_command_keeps_its_limits_and_signals():
 
 
 def counting(process):
-    def has_counter():
-        return "perf_event" in run("ls", "-l", f"/proc/{process.pid}/fd", check=False).stdout
-    wait_for(has_counter)
+    wait_for(lambda: open_events(process))
 
 
 def test_processes_are_counted_until_the_last_ends(shapes):

@@ -10,7 +10,7 @@ import pytest
 
 from cgroups import cgroup, inside
 from fake_kernel import put, replacing
-from recording import wait_for
+from recording import open_events, wait_for
 from support import PERCH, build, needs_root, run, running, tool
 
 PAGES = 20000
@@ -62,10 +62,6 @@ def counting(*argv):
         yield counter
 
 
-def open_counters(process):
-    return run("ls", "-l", f"/proc/{process.pid}/fd", check=False).stdout.count("perf_event")
-
-
 def replays(counter):
     """Our own report gives the same rows, and perf's does not stumble over what came late."""
     run(tool("perf"), "stat", "report", "-i", "perf.data")
@@ -114,9 +110,9 @@ def test_a_cgroup_that_is_made_anew_goes_on_counting(programs, option):
         work = inside(top / "service", programs["shapes"], "touch_pages")
         run(*work)
         (top / "service").rmdir()
-        wait_for(lambda: not open_counters(counter.process))
+        wait_for(lambda: not open_events(counter.process))
         (top / "service").mkdir()
-        wait_for(lambda: open_counters(counter.process) == os.cpu_count())
+        wait_for(lambda: open_events(counter.process) == os.cpu_count())
         run(*work)
         assert touched(counter.totals("cgroup")[f"{top.name}/service"], times=2)
 
@@ -134,9 +130,9 @@ def faults_by(rows, key):
 def test_the_monitor_counts_a_cgroup_that_lives_within_one_interval(programs):
     with cgroup("old") as top:
         with running(PERCH, "monitor", "--cgroups", f"{top.name}/*", "-e", "faults", "--interval", 600) as monitor:
-            wait_for(lambda: open_counters(monitor) == os.cpu_count())
+            wait_for(lambda: open_events(monitor) == os.cpu_count())
             (top / "brief").mkdir()
-            wait_for(lambda: open_counters(monitor) == 2 * os.cpu_count())
+            wait_for(lambda: open_events(monitor) == 2 * os.cpu_count())
             run(*inside(top / "brief", programs["shapes"], "touch_pages"))
             (top / "brief").rmdir()
             counter = Counting(monitor, monitor.stdout)
