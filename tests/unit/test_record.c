@@ -380,6 +380,34 @@ static void thinned_samples_add_up_to_the_tasks_lives(void **state)
 	}
 }
 
+static void skipped_ticks_are_told_from_new_periods(void **state)
+{
+	enum {
+		SPAWNER = 9,
+		CHILD = 100,
+		OTHER_CHILD
+	};
+	static const struct {
+		u64 stream, period;
+		u32 stretched; /* so far */
+	} ticks[] = {
+		{SPAWNER, 40, 0}, {CHILD, 40, 0},   {SPAWNER, 120, 1},	  {SPAWNER, 120, 2},
+		{SPAWNER, 62, 2}, {CHILD, 160, 3},  {OTHER_CHILD, 80, 3}, {CHILD, 40, 3},
+		{SPAWNER, 31, 3}, {SPAWNER, 93, 4},
+	};
+	const struct event main = {.attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+						       PERF_SAMPLE_PERIOD | PERF_SAMPLE_WEIGHT};
+	struct thinner *thinner = thinner_create(&main, 1000, 0);
+
+	thinner->ids[0] = SPAWNER;
+	for (size_t i = 0; i < ARRAY_SIZE(ticks); i++) {
+		thinner_passes(thinner, &thinner->dense, ticks[i].stream, ticks[i].period);
+		assert_int_equal(thinner->stretched, ticks[i].stretched);
+	}
+	assert_int_equal(thinner->ticks, ARRAY_SIZE(ticks));
+	thinner_destroy(thinner);
+}
+
 static void bursty_events_do_not_shrink_steady_copies(void **state)
 {
 	struct plan plan = {.options = &defaults};
@@ -538,6 +566,7 @@ static void memory_is_read_up_to_a_hole_by_either_way(void **state)
 
 RUN_TESTS(cmocka_unit_test(rings_follow_the_cpus_that_the_target_can_keep_busy),
 	  cmocka_unit_test(thinned_samples_add_up_to_the_tasks_lives),
+	  cmocka_unit_test(skipped_ticks_are_told_from_new_periods),
 	  cmocka_unit_test(kernel_symbols_stand_until_they_are_removed),
 	  cmocka_unit_test(memory_is_read_up_to_a_hole_by_either_way),
 	  cmocka_unit_test(intake_keeps_just_the_used_part_of_a_copy),

@@ -21,6 +21,7 @@
  * virtual machine, and the kernel skips a tick that falls due meanwhile without a trace.
  */
 #define SHORTEST_PERIOD_NS (45 * NS_PER_US)
+#define TICKS_PER_STRETCHED 16 /* a round with fewer had too short a period */
 #define FIRST_PERIOD_NS (50 * NS_PER_US)
 #define LEAST_RING_NS (4 * NS_PER_MS) /* of dense samples, that a ring must hold */
 
@@ -52,6 +53,7 @@ struct oversampler {
 	const struct account *account;
 	const struct planned_event *first; /* of those that it serves */
 	u64 units_per_ns, period_ns, shortest_ns;
+	u64 backoff_ns; /* adds to the shortest period while the kernel skips ticks */
 	u32 copy_size;
 	bool enabled, needed, missed_births;
 
@@ -286,13 +288,15 @@ static u64 next_dense_period(struct oversampler *oversampler)
 {
 	const u8 golden_step = 159; /* of 256, which spreads any run of phases evenly */
 	__auto_type recent = &oversampler->recent;
-	u64 ns = recent->dense_exits
-			 ? recent->dense_ns / recent->dense_exits / DENSE_SAMPLES_PER_LIFE
-			 : FIRST_PERIOD_NS;
+	u64 life = recent->dense_exits ? recent->dense_ns / recent->dense_exits
+				       : DENSE_SAMPLES_PER_LIFE * FIRST_PERIOD_NS;
 	u64 affordable = recent->samples * oversampler->period_ns / recent->exits /
 			 MOST_DENSE_SAMPLES_PER_EXIT;
+	/* Skipped ticks cost less than a first tick that comes after the exit. */
+	u64 unskipped = MIN(oversampler->shortest_ns + oversampler->backoff_ns, life * 3 / 5);
+	u64 least = MAX(MAX(affordable, unskipped), oversampler->shortest_ns);
+	u64 ns = MIN(MAX(life / DENSE_SAMPLES_PER_LIFE, least), oversampler->period_ns / 3);
 
-	ns = MIN(MAX(ns, MAX(affordable, oversampler->shortest_ns)), oversampler->period_ns / 3);
 	oversampler->phase += golden_step;
 	return ns * (256 + oversampler->phase) / 366 * oversampler->units_per_ns;
 }
@@ -401,15 +405,35 @@ static struct error *oversample(struct oversampler *oversampler)
 	return oversampler->has_candidates ? open_candidates(oversampler, period) : NULL;
 }
 
-static void take_dense_time(struct oversampler *oversampler)
+/*
+ * A task that exits during skipped ticks loses all its time since its last sample. So the period
+ * rises fast after a round with many of them, by half at most, and sinks slowly otherwise.
+ */
+static void back_off(struct oversampler *oversampler, u64 ticks, u64 stretched)
 {
+	u64 shortest = oversampler->shortest_ns, *backoff = &oversampler->backoff_ns;
+
+	if (ticks < TICKS_PER_STRETCHED * stretched)
+		*backoff = MIN(*backoff + shortest / 8, shortest / 2);
+	else if (ticks)
+		*backoff -= MIN(*backoff, shortest / 64);
+}
+
+static void take_dense_counts(struct oversampler *oversampler)
+{
+	u64 ticks = 0, stretched = 0;
+
 	vec_for_each (channel, &oversampler->channels->all) {
 		struct thinner *thinner = channel->thinner;
 
-		if (thinner)
-			oversampler->recent.dense_ns +=
-				atomic_exchange(&thinner->counted, 0) / oversampler->units_per_ns;
+		if (!thinner)
+			continue;
+		oversampler->recent.dense_ns +=
+			atomic_exchange(&thinner->counted, 0) / oversampler->units_per_ns;
+		ticks += atomic_exchange(&thinner->ticks, 0);
+		stretched += atomic_exchange(&thinner->stretched, 0);
 	}
+	back_off(oversampler, ticks, stretched);
 }
 
 static void fade(struct oversampler *oversampler)
@@ -431,7 +455,7 @@ struct error *oversampler_review(struct oversampler *oversampler,
 	for (size_t i = 0; i < count; i++)
 		if (!records[i].dropped)
 			TRY(note_record(oversampler, &records[i].record));
-	take_dense_time(oversampler);
+	take_dense_counts(oversampler);
 	oversampler->needed = is_needed(oversampler);
 	if (oversampler->needed && !oversampler->shortest_ns)
 		find_limits(oversampler);

@@ -58,6 +58,18 @@ static bool is_dense(struct thinner *thinner, const struct record *record)
 	return false;
 }
 
+/* Some kernels skip ticks after a slow sample, and state a multiple of the period in the next. */
+static void note_tick(struct thinner *thinner, struct stream *stream, u64 period)
+{
+	bool stretched = stream->period && period > stream->period && period % stream->period == 0;
+
+	thinner->ticks++;
+	if (stretched)
+		thinner->stretched++;
+	else
+		stream->period = period;
+}
+
 /* How much of what the event counts the sample stands for. */
 static u64 weigh(struct thinner *thinner, const struct record *sample)
 {
@@ -68,11 +80,13 @@ static u64 weigh(struct thinner *thinner, const struct record *sample)
 	i32 tid = thread_of(sample, &thinner->dense);
 	bool first = stream->id != id;
 
-	/* The spawner's own samples state the period that it began with, which has changed since.
-	 */
+	if (first)
+		*stream = (struct stream){.id = id};
+	note_tick(thinner, stream, period);
+	/* The spawner's own samples may state the period that it began with, long since changed. */
 	if (id == field_of(sample, &thinner->dense, PERF_SAMPLE_ID))
 		return 0;
-	*stream = (struct stream){id, first ? period : stream->age + period};
+	stream->age += period;
 	if (stream->age < youth - thinner->period / 4)
 		thinner->covers[(u32)tid % THINNER_SLOTS] =
 			(struct cover){tid, thinner->period / 2};

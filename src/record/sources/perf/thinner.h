@@ -28,12 +28,14 @@ struct thinner {
 	/* Shared with the oversampler. */
 	_Atomic u64 ids[MOST_SPAWNERS]; /* of the dense events, set before they write anything */
 	_Atomic u64 counted;		/* the periods of the dense samples that counted */
+	_Atomic u32 ticks, stretched;	/* dense samples, and those that follow skipped ticks */
 
 	/* The reader's. The two tables are caches, and a collision costs at most one sample. */
 	u64 sum;
 	u32 seen, kept; /* recent samples */
 	struct stream {
 		u64 id, age;
+		u64 period; /* the last that was not stretched */
 	} streams[THINNER_SLOTS];
 	struct cover {
 		i32 tid;
