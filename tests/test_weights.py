@@ -40,6 +40,15 @@ def test_late_ticks_leave_a_clock_its_unit(period, weights):
     assert [weight for _, weight in folded("perf.data")] == weights
 
 
+def test_a_clock_has_its_unit_when_every_stack_has_a_late_tick():
+    recording = forge.Recording()
+    recording.mmap("/missing/program", 0x1000, 0x1000)
+    for time, (address, period) in enumerate([(0x1010, 1000), (0x1010, 4000), (0x1020, 3000)], 1):
+        recording.sample(time, address, period=period)
+    Path("perf.data").write_bytes(recording.file())
+    assert [weight for _, weight in folded("perf.data")] == [5, 3]
+
+
 def test_a_frequency_is_no_measure_of_time(cycles):
     perch("export", "--format", "pprof", "-o", "out.pb.gz")
     raw = run(tool("go"), "tool", "pprof", "-raw", "out.pb.gz").stdout

@@ -46,6 +46,7 @@ struct profile_event {
 	bool summed; /* the input had only weights, and not the number of samples behind them */
 	bool chosen; /* for views that show one event. A hybrid CPU's twins are chosen together */
 	enum counting counting;
+	u64 interval; /* nanoseconds between samples, as asked for. 0 if the input does not say */
 	u64 samples, period;
 	u64 hidden_samples, hidden_period; /* what filters hid, which is not in the sums above */
 };

@@ -123,6 +123,7 @@ static struct error *start(struct assembly *assembly)
 						   .counts_time = event_counts_time(*event),
 						   .skids = event_skids(*event),
 						   .has_stacks = event_has_stacks(*event),
+						   .interval = event_interval(*event),
 					   }));
 	return NULL;
 }

@@ -157,6 +157,8 @@ static u64 weigh_in_ticks(struct profile *profile)
 		if (!count || weight < count || !event->counts_time || event->summed)
 			return 1;
 		tick = MIN(tick, weight / count);
+		if (event->interval && weight % event->interval == 0)
+			tick = MIN(tick, event->interval);
 		samples += count;
 		total += weight;
 	}
