@@ -81,6 +81,11 @@ def test_the_rest_of_a_stack_is_read_from_the_process(mode, holds):
     assert share(stacks, lambda frames: holds(frames) or frames[1] == "[truncated]") == 100
 
 
+def test_a_return_address_that_was_cleared_since_is_no_end():
+    stacks = [stack for stack in folded(record(build("deep.c"), "wiped", 300)) if "work" in stack[0]]
+    assert share(stacks, lambda frames: calls("main", "first", "work")(frames) or frames[1] == "[truncated]") == 100
+
+
 @pytest.mark.parametrize("microseconds", [50000, 5000, 500, 5])
 def test_a_deep_stack_is_not_joined_to_callers_that_look_alike(microseconds):
     stacks = folded(record(build("deep.c"), "rivals", microseconds))

@@ -30,6 +30,7 @@ static bool end_with_outcome(struct trail *trail, struct outcome outcome)
 /* A zero is the conventional end, but only tables vouch that the word is a return address. */
 static bool enter_by_table(struct trail *trail, struct position caller)
 {
+	trail->result.ends_at_zero = !caller.pc;
 	return caller.pc ? trail_enter(trail, caller) : trail_end(trail, STACK_WHOLE);
 }
 

@@ -171,6 +171,7 @@ static bool trail_start(struct trail *trail)
 	struct position *at = &trail->at;
 
 	trail->result.count = 0;
+	trail->result.ends_at_zero = false;
 	*at = (struct position){.interrupted = true};
 	read_registers(arch, trail->sample, &trail->registers);
 	registers_get(&trail->registers, arch->fp, &at->fp);

@@ -87,6 +87,7 @@ struct unwind_result {
 	size_t capacity;     /* at least 1 */
 	size_t count;
 	enum stack_cut cut;
+	bool ends_at_zero; /* it is whole only because a zero stood in place of a return address */
 };
 
 struct unwinder;

@@ -82,6 +82,15 @@ KEEP void untouched(void)
 	sink += pad[0];
 }
 
+// Clears the outermost of the frames that have returned, and leaves them so for a while.
+KEEP void wipe(void)
+{
+	char pad[512] = {0};
+
+	__asm__ volatile("" : : "r"(pad) : "memory");
+	nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
+}
+
 static void in_coroutine(void)
 {
 	static char stack[1 << 20];
@@ -111,7 +120,9 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	for (int turn = 0; cpu_ns() < RUN_NS; turn++) {
-		if (turn % 2)
+		if (turn % 2 && strcmp(argv[1], "wiped") == 0)
+			wipe();
+		else if (turn % 2)
 			second(NULL);
 		else
 			first(NULL);

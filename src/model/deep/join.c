@@ -177,7 +177,10 @@ static const struct stack_reading *find_twin(const struct joining *joining)
 	return NULL;
 }
 
-/* Unwinds the copy with the rest of the reading after it. False unless that is whole and sound. */
+/*
+ * Unwinds the copy with the rest of the reading after it. False unless that is whole and sound. A
+ * zero is no end here: frames that have returned lie intact, but for what later calls cleared.
+ */
 static bool unwind_with(const struct joining *joining, const struct stack_reading *reading,
 			struct unwind_result *whole)
 {
@@ -203,7 +206,7 @@ static bool unwind_with(const struct joining *joining, const struct stack_readin
 					cut->capacity};
 	unwinder_unwind(joiner->unwinder, &longer, whole);
 	joiner->slots.count = joining->beyond;
-	return whole->cut == STACK_WHOLE && whole->count > cut->count &&
+	return whole->cut == STACK_WHOLE && !whole->ends_at_zero && whole->count > cut->count &&
 	       unwinder_check_calls(joiner->unwinder, &longer, whole, cut->count) &&
 	       add_slots(joiner, whole, cut->count, longer.stack);
 }
