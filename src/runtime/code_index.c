@@ -112,7 +112,7 @@ static struct code_piece *find_latest(struct code_index *index, u64 address)
 	enum code_fate fate = piece ? index->reader->check(index, piece) : CODE_REPLACED;
 	if (fate == CODE_PRESENT)
 		return mark_seen(index, piece);
-	if (piece && fate == CODE_REPLACED)
+	if (piece && (fate == CODE_REPLACED || piece->transient))
 		late_view_note_replacement(index->view, piece->seen_at);
 	if ((piece = find_present(index, address)) || fate != CODE_GONE)
 		return piece;

@@ -43,17 +43,27 @@ static bool is_lately(const struct late_view *view, u64 time)
 	return time && time + LATELY_NS > view->sample_time;
 }
 
+/*
+ * A view is filled as it is asked, so its news may be as recent as now. If the first sample in a
+ * thing is old enough to be in another, so may be all that follow. A program that is seen to drop
+ * transient code may replace it within a few milliseconds.
+ */
 u64 late_view_trusts_news_from(const struct late_view *view, bool transient)
 {
-	return transient || is_lately(view, view->reused_at) ? view->taken_at - SHORTEST_REUSE_NS
-							     : 0;
+	bool reuses = is_lately(view, view->reused_at);
+
+	if (!transient && !reuses)
+		return 0;
+
+	u64 now = monotonic_ns();
+	return (transient && reuses) || now > view->sample_time + SHORTEST_REUSE_NS ? now : 0;
 }
 
 u64 late_view_note_replacement(struct late_view *view, u64 seen_at)
 {
 	if (!is_lately(view, seen_at))
 		return late_view_trusts_news_from(view, false);
-	return view->reused_at = view->taken_at;
+	return view->reused_at = monotonic_ns();
 }
 
 /* Where memory is being reused, something else may have come and gone in between. */

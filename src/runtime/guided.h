@@ -18,7 +18,7 @@ struct late_view {
 	u64 taken_at;
 	u64 number; /* of views so far. What was checked in this one need not be checked again */
 	u64 sample_time;
-	u64 reused_at; /* when code that had lately run was last found replaced */
+	u64 reused_at; /* when code that had lately run was last found replaced, or dropped */
 	address_list used;
 	u8 code[16];
 };
