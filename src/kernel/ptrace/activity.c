@@ -96,6 +96,15 @@ bool activity_is_awake(struct activity *activity)
 	return read_stat(activity, &stat) && stat.state == 'R';
 }
 
+bool activity_has_risen(struct activity *activity)
+{
+	struct run_counts counts;
+	struct task_stat stat;
+
+	return read_schedstat(activity, &counts) && counts.arrivals != activity->looked.arrivals &&
+	       read_stat(activity, &stat) && stat.state == 'R' && stat.cpu == activity->cpu;
+}
+
 u64 activity_stack_start(struct activity *activity)
 {
 	struct task_stat stat;

@@ -63,6 +63,8 @@ void activity_count(struct activity *activity, u64 now);
 void activity_read_name(struct activity *activity);
 /* Asks afresh, and leaves what the latest look found. */
 bool activity_is_awake(struct activity *activity);
+/* Whether it has come onto its CPU since the last look, and has not gone to sleep again. */
+bool activity_has_risen(struct activity *activity);
 /* Where the stack of the process's first thread begins. 0 when unknown. */
 u64 activity_stack_start(struct activity *activity);
 

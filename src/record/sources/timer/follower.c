@@ -361,6 +361,35 @@ static struct error *prepare_sample(struct follower *follower, struct tracee *tr
 		       : NULL;
 }
 
+static bool may_rise(const struct follower *follower, const struct tracee *tracee)
+{
+	const struct followed_thread *thread = tracee->data;
+
+	return follower->events.clock && thread->share.is_brief && thread->share.starves &&
+	       tracee->activity.state == THREAD_ASLEEP && !thread->due && !tracee->interrupted;
+}
+
+/*
+ * A preemption comes well after the look. If only threads that ran at both were sampled, the code
+ * after a wake-up would be missed. So one that no running thread has used goes to a sleeper.
+ */
+static struct error *catch_riser(struct follower *follower, struct tracee *tracee)
+{
+	struct followed_thread *thread = tracee->data;
+	u64 weight = share_claim(&follower->shares, &thread->share, &tracee->activity,
+				 follower->events.period);
+
+	if (!weight || !preemptors_stop_riser(&follower->preemptors, tracee, follower->tick_due,
+					      follower->tick_due + follower->interval)) {
+		share_refund(&thread->share, weight);
+		return NULL;
+	}
+	thread->due = weight;
+	thread->preempted = true;
+	tracer_expect_stop(follower->tracer);
+	return prepare_sample(follower, tracee);
+}
+
 /*
  * Ticks are a little uneven, so as not to keep step with the program's own. But on a busy CPU a
  * thread that has woken up often gets its turn right after one of ours. Only intervals without
@@ -395,6 +424,7 @@ static struct error *tick(struct tracer_client *client, u64 now, u64 *next)
 {
 	struct follower *follower = follower_of(client);
 	size_t count = tracer_count(follower->tracer);
+	struct tracee *sleeper = NULL;
 
 	*next = follower->enabled ? follower->tick_due : NEVER_AGAIN;
 	if (now < *next)
@@ -421,7 +451,12 @@ static struct error *tick(struct tracer_client *client, u64 now, u64 *next)
 			onlooker_settle(&follower->onlooker);
 			return NULL;
 		}
+		if (may_rise(follower, tracee))
+			sleeper = tracee;
 	}
+	/* A stopped thread must not wait for this. */
+	if (sleeper && !CPU_COUNT(&follower->cpus_stopped))
+		TRY(catch_riser(follower, sleeper));
 	follower->cursor = 0;
 	*next = next_tick(follower);
 	return NULL;

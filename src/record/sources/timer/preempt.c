@@ -163,6 +163,13 @@ static struct preemptor *booked_for(const struct preemptors *set, i32 cpu, u64 t
 	return preemptor && preemptor->tick == tick ? preemptor : NULL;
 }
 
+/* Returns when it is due. It reads the next time before it sleeps again. */
+static u64 take_booking(struct preemptor *preemptor, u64 next_tick)
+{
+	preemptor->tick = next_tick;
+	return atomic_exchange(&preemptor->due, next_tick + preemptor->lag);
+}
+
 static void adjust_lag(struct preemptor *preemptor, bool tracer_was_late)
 {
 	if (tracer_was_late)
@@ -186,10 +193,7 @@ enum preemption preemptors_stop(struct preemptors *set, struct tracee *tracee, b
 	if (!preemptor)
 		return PREEMPTION_UNOFFERED;
 
-	u64 now = monotonic_ns(), due = preemptor->due;
-	preemptor->tick = next_tick;
-	preemptor->due = next_tick + preemptor->lag; /* which it reads before it sleeps again */
-
+	u64 now = monotonic_ns(), due = take_booking(preemptor, next_tick);
 	bool held = await_hold(preemptor, due);
 	bool stops = held && (!may_sleep || activity_is_awake(&tracee->activity));
 	if (stops)
@@ -204,4 +208,20 @@ enum preemption preemptors_stop(struct preemptors *set, struct tracee *tracee, b
 	if (stops)
 		return PREEMPTED;
 	return preemptor->misses <= CHANCE_MISSES ? PREEMPTION_MISSED : PREEMPTION_UNOFFERED;
+}
+
+/* An idle CPU is slow to wake, so a miss here says nothing about the lag or the scheduler. */
+bool preemptors_stop_riser(struct preemptors *set, struct tracee *tracee, u64 tick, u64 next_tick)
+{
+	struct preemptor *preemptor = booked_for(set, tracee->activity.cpu, tick);
+
+	if (!preemptor || preemptor->cpu == sched_getcpu())
+		return false;
+
+	bool stops = await_hold(preemptor, take_booking(preemptor, next_tick)) &&
+		     activity_has_risen(&tracee->activity);
+	if (stops)
+		tracee_stop(tracee);
+	preemptor->hold = HOLD_NONE;
+	return stops;
 }

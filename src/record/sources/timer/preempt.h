@@ -38,3 +38,5 @@ enum preemption {
  */
 enum preemption preemptors_stop(struct preemptors *set, struct tracee *tracee, bool may_sleep,
 				u64 tick, u64 next_tick);
+/* For a thread that slept at the look: stops it if the preemption finds it running after all. */
+bool preemptors_stop_riser(struct preemptors *set, struct tracee *tracee, u64 tick, u64 next_tick);
