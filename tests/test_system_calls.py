@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from recording import wait_for
 from support import PERCH, build, perch, refusal, running
 from tracefs import mounted, need, traced, traced_perf, traced_perf_record
 
@@ -117,7 +118,13 @@ def test_a_recording_with_choices_and_a_summary(program):
 
 @pytest.mark.parametrize("events", ["raw_syscalls:*", "syscalls:sys_*_getppid", "raw_syscalls:*,syscalls:*_getppid"])
 def test_perfs_recordings(program, events):
-    traced_perf_record("-e", events, "sh", "-c", f"{program}; true")
+    def record_cleanly():
+        """Now and then perf writes the records at the end of one round again in the next."""
+        traced_perf_record("-e", events, "sh", "-c", f"{program}; true")
+        lines = traced_perf("script", "--ns", "-F", "tid,time,event").splitlines()
+        return len(set(lines)) == len(lines)
+
+    wait_for(record_cleanly)
     found = [result for _, thread, call, _, result in LINE.findall(perch("trace", "-i", "perf.data", "-o", "-"))
              if (thread, call) == ("calls", "getppid")]
     assert len(found) == 1000 and len(set(found)) == 1 and int(found[0]) > 0
