@@ -98,8 +98,9 @@ def test_closures_that_move(node, tier):
 @pytest.mark.parametrize("tier", ["interpreted", "baseline", "inlined"])
 def test_files_and_lines(node, tier):
     command = (*at_tier(node, tier), "--no-enable-lazy-source-positions")
-    stacks = [frames for _, frames in timed_stacks(record(*command, "callers.js", "lines", 0.6))
-              if frames and frames[0][0] == "spin"]
+    # Baseline code spends most of its time in builtins, which lie on top of it.
+    stacks = [frames[depth:] for _, frames in timed_stacks(record(*command, "callers.js", "lines", 0.6))
+              for depth, (name, _) in enumerate(frames) if name == "spin"]
     expected = [(name, f"callers.js:{line_of('callers.js', f'line of {name}')}") for name in ("spin", "lines")]
     assert len(stacks) > 50 and sum(frames[:2] == expected for frames in stacks) > 0.9 * len(stacks)
 
